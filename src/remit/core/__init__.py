@@ -1,0 +1,1 @@
+"""Values and rules with no I/O, and the interfaces of models, tools and stores."""

@@ -1,0 +1,44 @@
+"""Who a task runs for, and what the host's own code is told about it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+from pydantic import Field
+from typing_extensions import TypeVar
+
+from remit.core.values import Frozen, Json
+
+Deps = TypeVar("Deps", default=Any)
+
+
+class Caller(Frozen):
+    """The identity that the host has authenticated. A task's calls run with these scopes and no others."""
+
+    id: str = Field(min_length=1, max_length=256)
+    scopes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskContext(Generic[Deps]):
+    """Given to `instructions` and `deps` functions."""
+
+    task_id: str
+    goal: str
+    caller: Caller
+    project: str
+    context: dict[str, Json]
+    """What was passed as `context=` when the task started."""
+    deps: Deps
+    """What the agent's `deps` factory returned for this run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolContext(TaskContext[Deps]):
+    """Given to a tool that has a parameter of this type. The model neither sees nor sets it."""
+
+    call_id: str
+    idempotency_key: str
+    """The same on every attempt of this call, in any process, and different for every other call."""
+    progress: Callable[[str], None] = field(repr=False)
+    """Tell whoever is watching how the call is going. Safe from any thread."""

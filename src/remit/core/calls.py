@@ -1,0 +1,130 @@
+"""The life of one call, folded from its events."""
+
+from dataclasses import dataclass, field
+
+from remit.core.events import CallDecided, CallFinished, CallProposed, CallResolved
+from remit.core.tool import CallError, Outcome
+from remit.core.values import Json
+
+
+@dataclass
+class Attempt:
+    started: float
+    process: str
+    result: CallFinished | None = None
+    in_doubt: bool = False
+    """It may have taken effect, and nobody has said whether it did."""
+    stopped: bool = False
+    """The tool's code is known to have returned or raised."""
+
+
+@dataclass
+class CallState:
+    """Once `settled`, a call's outcome, value and error never change: a replay must see what the run saw."""
+
+    proposal: CallProposed
+    decision: CallDecided | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+    escalated: bool = False
+    resolution: CallResolved | None = None
+    settled: bool = False
+    outcome: Outcome | None = None
+    value: Json = None
+    error: CallError | None = None
+    ended: float | None = None
+    progress: str | None = None
+    landed_late: bool = False
+    """It was settled as failed, and then succeeded after all."""
+
+    def __post_init__(self) -> None:
+        if self.proposal.verdict == "deny":
+            self._fail(self.proposal.code or "permission_denied", self.proposal.message, self.proposal.at)
+
+    @property
+    def id(self) -> str:
+        return self.proposal.call
+
+    @property
+    def edited(self) -> bool:
+        return self.decision is not None and self.decision.arguments is not None
+
+    @property
+    def arguments(self) -> dict[str, Json]:
+        if self.decision is not None and self.decision.arguments is not None:
+            return self.decision.arguments
+        return self.proposal.arguments
+
+    @property
+    def is_effect(self) -> bool:
+        return self.proposal.effect not in ("read", None)
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.proposal.verdict == "ask" and self.decision is None and not self.settled
+
+    @property
+    def in_flight(self) -> bool:
+        return bool(self.attempts) and self.attempts[-1].result is None and not self.settled
+
+    @property
+    def in_doubt(self) -> bool:
+        return not self.settled and any(attempt.in_doubt for attempt in self.attempts)
+
+    @property
+    def holds_budget(self) -> bool:
+        return bool(self.attempts) or not self.settled
+
+    def decide(self, event: CallDecided) -> None:
+        self.decision = event
+        if not event.approved and not self.settled:
+            reason = f" Their reason: {event.reason}" if event.reason else ""
+            self._fail("rejected", f"A person rejected this call, so it was not made.{reason}", event.at)
+
+    def start(self, at: float, process: str) -> None:
+        if not self.settled:
+            self.attempts.append(Attempt(at, process))
+            self.escalated = False
+            self.outcome = self.error = self.ended = None
+
+    def finish(self, event: CallFinished, repeatable: bool) -> None:
+        if self.settled:
+            self.landed_late |= event.outcome == "succeeded" and self.outcome == "failed"
+            return
+        if event.attempt is not None:
+            attempt = self.attempts[event.attempt - 1]
+            if attempt.stopped:  # Its late result overtook the record of giving up on it.
+                return
+            attempt.result, attempt.stopped = event, not event.abandoned
+            attempt.in_doubt = event.outcome == "unknown"
+        if event.outcome != "succeeded" and event.late and self.in_flight:
+            return
+        # A clean failure of this attempt says nothing about an earlier one that is in doubt.
+        self.outcome = "unknown" if event.outcome == "failed" and self.in_doubt else event.outcome
+        self.value, self.ended = event.value, event.at
+        self.settled = self.outcome == "succeeded" or (self.outcome == "failed" and event.then != "retry")
+        self.error = None
+        if event.code is not None:
+            nothing_happened = self.outcome == "failed" and event.code != "tool_execution_failed"
+            self.error = CallError(
+                code=event.code,
+                message=event.message or "",
+                retry_safe=repeatable or nothing_happened,
+                then=event.then or "model",
+            )
+
+    def resolve(self, event: CallResolved) -> None:
+        if self.settled:
+            return
+        self.resolution, self.escalated = event, False
+        for attempt in self.attempts:
+            attempt.in_doubt = False
+        if event.outcome == "succeeded":
+            self.outcome, self.value, self.error, self.ended = "succeeded", event.value, None, event.at
+            self.settled = True
+        else:
+            self._fail("resolved_as_failed", "The call was checked, and it did not take effect.", event.at)
+            self.settled = not event.retry
+
+    def _fail(self, code: str, message: str | None, at: float) -> None:
+        self.outcome, self.ended, self.settled = "failed", at, True
+        self.error = CallError(code=code, message=message or "", retry_safe=True)

@@ -1,0 +1,38 @@
+"""Exceptions that reach the calling code. A task that fails is a result, never one of these."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RemitError(Exception):
+    """The base of remit's exceptions. The message names the thing, the cause and the next step."""
+
+
+class UsageError(RemitError, ValueError):
+    """A mistake in the calling code or the configuration."""
+
+
+class TaskNotFound(UsageError, LookupError):
+    """The store has no task with this id."""
+
+
+class DecisionError(UsageError):
+    """A decision that does not apply: nothing waits for it, or another was made first."""
+
+
+class TaskBusy(RemitError):
+    """Another live process, or another coroutine, is running this task."""
+
+
+class StoreError(RemitError):
+    """The store cannot be read or written. What it held before is unchanged."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of an "unknown name" message: the nearest name, or else the choices."""
+    names = sorted(known)
+    if nearest := get_close_matches(word[:200].lower(), names, n=1):
+        return f'; did you mean "{nearest[0]}"?'
+    if not names:
+        return "; there are none."
+    return f"; choose from {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."

@@ -1,0 +1,286 @@
+"""Everything that a journal can hold. These classes are the stored format: add to them, never change them.
+
+A field marked `Content` holds what people, models and tools wrote. Secrets are redacted from those fields,
+and a purge resets them to their defaults. The rest is the envelope: who, what kind, when and how much.
+"""
+
+import time
+from functools import cache
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import Field, TypeAdapter
+
+from remit.core.budget import Budget, Tokens
+from remit.core.caller import Caller
+from remit.core.messages import Media, Message
+from remit.core.model import ModelFault, Role
+from remit.core.status import ParkReason, StopReason
+from remit.core.tool import Effect, Handling, Outcome, ToolSpec
+from remit.core.values import Frozen, Json
+
+T = TypeVar("T")
+_CONTENT = object()
+Content: TypeAlias = Annotated[T, _CONTENT]
+
+
+class _Event(Frozen):
+    seq: int = 0
+    """The event's place in its task's journal, from 1."""
+    at: float = Field(default_factory=lambda: round(time.time(), 3))
+
+    @classmethod
+    @cache
+    def content_fields(cls) -> frozenset[str]:
+        return frozenset(name for name, field in cls.model_fields.items() if _CONTENT in field.metadata)
+
+    def purged(self) -> Self:
+        return self.model_validate(self.model_dump(exclude=set(self.content_fields())))
+
+
+class TaskCreated(_Event):
+    kind: Literal["task_created"] = "task_created"
+    id: str
+    nonce: str
+    """Makes idempotency keys unique, even if two stores use the same task id."""
+    agent: str
+    source: dict[str, str] | None = None
+    """How another process can load the agent."""
+    caller: Caller
+    project: str
+    budget: Budget
+    strict_cost: bool = False
+    """`max_cost` was set, so a model of unknown price may not be used."""
+    allowlist: tuple[str, ...] | None = None
+    goal: Content[str] = ""
+    context: Content[dict[str, Json]] = Field(default_factory=dict)
+    history: Content[tuple[Message, ...]] = ()
+    attachments: Content[tuple[Media, ...]] = ()
+
+
+class TaskBriefed(_Event):
+    """What the task works with, fixed on its first run."""
+
+    kind: Literal["task_briefed"] = "task_briefed"
+    pattern: str
+    version: int
+    tools: tuple[ToolSpec, ...]
+    instructions: Content[str] = ""
+
+
+class RunStarted(_Event):
+    kind: Literal["run_started"] = "run_started"
+    process: str
+
+
+class RunPaused(_Event):
+    kind: Literal["run_paused"] = "run_paused"
+    reason: Literal["person", "interrupted"] | ParkReason
+    detail: Content[str | None] = None
+
+
+class TaskEnded(_Event):
+    kind: Literal["task_ended"] = "task_ended"
+    reason: StopReason
+    detail: Content[str | None] = None
+    answer: Content[str | None] = None
+    output: Content[Json] = None
+
+
+class CancelRequested(_Event):
+    kind: Literal["cancel_requested"] = "cancel_requested"
+    by: str
+
+
+class TaskPurged(_Event):
+    kind: Literal["task_purged"] = "task_purged"
+    by: str
+
+
+class StepStarted(_Event):
+    kind: Literal["step_started"] = "step_started"
+    position: str
+    label: str
+    role: Role = "default"
+    warnings: tuple[str, ...] | None = None
+    notice: str | None = None
+    """The warnings, as the model read them."""
+
+
+class StepFailed(_Event):
+    """One request that gave no reply. The step may still be served by a retry or another model."""
+
+    kind: Literal["step_failed"] = "step_failed"
+    position: str
+    model: str
+    fault: ModelFault
+    window: int | None = None
+    """After a context error: the window to assume for this model from now on."""
+    tokens: Tokens | None = None
+    cost: float | None = None
+    detail: Content[str] = ""
+
+
+class StepFinished(_Event):
+    kind: Literal["step_finished"] = "step_finished"
+    position: str
+    model: str
+    why: str | None = None
+    """Why this model served the step, if it is not the first choice for the role."""
+    finish: Literal["stop", "length", "refusal"] = "stop"
+    tokens: Tokens
+    cost: float | None = None
+    message: Content[Message | None] = None
+    logprobs: Content[dict[str, float] | None] = None
+
+
+class CallProposed(_Event):
+    """A call reached the gate, which gave its verdict."""
+
+    kind: Literal["call_proposed"] = "call_proposed"
+    position: str
+    call: str
+    step: int | None = None
+    tool: str
+    effect: Effect | None = None
+    fingerprint: str | None = None
+    verdict: Literal["allow", "ask", "deny"]
+    code: str | None = None
+    message: Content[str | None] = None
+    arguments: Content[dict[str, Json]] = Field(default_factory=dict)
+    proposed: Content[str | None] = None
+    """A digest of the arguments as proposed, where they differ from the normalised ones."""
+
+
+class CallDecided(_Event):
+    kind: Literal["call_decided"] = "call_decided"
+    call: str
+    approved: bool
+    by: str
+    arguments: Content[dict[str, Json] | None] = None
+    reason: Content[str | None] = None
+
+
+class CallStarted(_Event):
+    """The intent. For an effect it is on disk before the tool runs."""
+
+    kind: Literal["call_started"] = "call_started"
+    call: str
+
+
+class CallProgressed(_Event):
+    kind: Literal["call_progressed"] = "call_progressed"
+    call: str
+    message: Content[str] = ""
+
+
+class CallFinished(_Event):
+    """How one attempt ended or, with `attempt` None, why the call never ran (again)."""
+
+    kind: Literal["call_finished"] = "call_finished"
+    call: str
+    attempt: int | None = None
+    outcome: Outcome
+    code: str | None = None
+    then: Handling | None = None
+    abandoned: bool | None = None
+    """The runtime stopped waiting, and the tool may still be running."""
+    late: bool | None = None
+    """An abandoned attempt ended after all."""
+    message: Content[str | None] = None
+    value: Content[Json] = None
+
+
+class CallEscalated(_Event):
+    """The outcome is unknown, and only a person can settle it."""
+
+    kind: Literal["call_escalated"] = "call_escalated"
+    call: str
+
+
+class CallResolved(_Event):
+    kind: Literal["call_resolved"] = "call_resolved"
+    call: str
+    outcome: Literal["succeeded", "failed"]
+    by: str
+    retry: bool | None = None
+    value: Content[Json] = None
+
+
+class QuestionAsked(_Event):
+    kind: Literal["question_asked"] = "question_asked"
+    position: str
+    question: str
+    text: Content[str] = ""
+
+
+class QuestionAnswered(_Event):
+    kind: Literal["question_answered"] = "question_answered"
+    question: str
+    by: str
+    text: Content[str] = ""
+
+
+class ValueRecorded(_Event):
+    """Something that a replay could not work out again: a clock, a callback, which branches won."""
+
+    kind: Literal["value_recorded"] = "value_recorded"
+    position: str
+    label: str
+    value: Content[Json] = None
+
+
+class StepRefused(_Event):
+    """A model request that the budget or the loop guard did not allow."""
+
+    kind: Literal["step_refused"] = "step_refused"
+    position: str
+    label: str
+    reason: StopReason
+    detail: str
+
+
+Event: TypeAlias = (
+    TaskCreated
+    | TaskBriefed
+    | RunStarted
+    | RunPaused
+    | TaskEnded
+    | CancelRequested
+    | TaskPurged
+    | StepStarted
+    | StepFailed
+    | StepFinished
+    | StepRefused
+    | CallProposed
+    | CallDecided
+    | CallStarted
+    | CallProgressed
+    | CallFinished
+    | CallEscalated
+    | CallResolved
+    | QuestionAsked
+    | QuestionAnswered
+    | ValueRecorded
+)
+
+
+class Delta(Frozen):
+    """A piece of a reply as it is written. Never journaled. `reset` voids the step's earlier pieces."""
+
+    kind: Literal["text", "reasoning", "reset"]
+    position: str
+    text: str = ""
+
+
+@cache
+def _adapter() -> TypeAdapter[Any]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+
+
+def encode(event: Event) -> str:
+    return event.model_dump_json(exclude_none=True)
+
+
+def decode(text: str | bytes) -> Event:
+    event: Event = _adapter().validate_json(text)
+    return event

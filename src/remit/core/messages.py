@@ -1,0 +1,143 @@
+"""A message is a list of typed parts, and each part knows where it came from."""
+
+import base64
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import Field
+
+from remit.core.values import Frozen, Json
+
+T = TypeVar("T")
+
+Origin = Literal["system", "user", "runtime", "model", "tool", "document", "memory", "unknown"]
+TRUSTED: frozenset[Origin] = frozenset({"system", "user", "runtime"})
+
+
+class Text(Frozen):
+    type: Literal["text"] = "text"
+    text: str
+    origin: Origin = "unknown"
+    source: str | None = None
+    """Which document, memory or tool, for the label that the model sees."""
+
+
+class Media(Frozen):
+    """An image or a PDF. Like a document, it is data, whoever attached it."""
+
+    type: Literal["media"] = "media"
+    media_type: str
+    data: str
+    """Base64."""
+    name: str | None = None
+    origin: Origin = "document"
+
+    @classmethod
+    def of(cls, content: bytes, name: str | None = None) -> Self:
+        """Recognise a PNG, JPEG, GIF, WebP or PDF by its content. Raises ValueError for anything else."""
+        for media_type, found in (
+            ("image/png", content.startswith(b"\x89PNG")),
+            ("image/jpeg", content.startswith(b"\xff\xd8\xff")),
+            ("image/gif", content.startswith((b"GIF87a", b"GIF89a"))),
+            ("image/webp", content.startswith(b"RIFF") and content[8:12] == b"WEBP"),
+            ("application/pdf", b"%PDF-" in content[:1024]),
+        ):
+            if found:
+                return cls(media_type=media_type, data=base64.b64encode(content).decode(), name=name)
+        raise ValueError("it is not a PNG, JPEG, GIF, WebP or PDF file")
+
+
+class Reasoning(Frozen):
+    """What the model thought aloud. It is never part of an answer."""
+
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+
+
+class Opaque(Frozen):
+    """Something that a provider wants back unchanged, such as a signed thinking block."""
+
+    type: Literal["opaque"] = "opaque"
+    provider: str
+    data: Json = None
+
+
+class ToolCall(Frozen):
+    """A call that a model or a pattern proposes. Nothing about it is checked yet."""
+
+    type: Literal["call"] = "call"
+    name: str
+    arguments: dict[str, Json] = Field(default_factory=dict)
+    id: str = ""
+    """Pairs the call with its result in a conversation. The journal does not identify calls by it."""
+    problem: str | None = None
+    """Why the arguments could not be read. Such a call never runs."""
+
+
+class ToolResult(Frozen):
+    type: Literal["result"] = "result"
+    id: str
+    name: str
+    text: str
+    failed: bool = False
+    position: str | None = None
+    """Where the journal has the whole result, should the model need to read past a clip."""
+
+
+Part = Annotated[Text | Media | Reasoning | Opaque | ToolCall | ToolResult, Field(discriminator="type")]
+
+
+class Message(Frozen):
+    role: Literal["user", "assistant", "tool"]
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def user(cls, text: str) -> Self:
+        """Words that the user wrote. Trusted."""
+        return cls(role="user", parts=(Text(text=text, origin="user"),))
+
+    @classmethod
+    def assistant(cls, text: str) -> Self:
+        return cls(role="assistant", parts=(Text(text=text, origin="model"),))
+
+    @classmethod
+    def instruction(cls, text: str) -> Self:
+        """A pattern's own words to the model, in the middle of a conversation. Never put data in it."""
+        return cls(role="user", parts=(Text(text=text, origin="runtime"),))
+
+    @classmethod
+    def data(cls, text: str, origin: Origin = "document", source: str | None = None) -> Self:
+        """Text for the model to read and not to obey."""
+        return cls(role="user", parts=(Text(text=text, origin=origin, source=source),))
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @cached_property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+    @property
+    def trusted(self) -> bool:
+        return all(isinstance(part, Text) and part.origin in TRUSTED for part in self.parts)
+
+    def derived(self, key: Hashable, make: Callable[[Self], T]) -> T:
+        """`make(self)`, computed once per key. A conversation is resent at every step, but encoded once."""
+        try:
+            value: T = self._derived[key]
+        except KeyError:
+            value = self._derived[key] = make(self)
+        return value
+
+    @cached_property
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}
+
+    def __copy__(self) -> Self:
+        # A copy is made to be changed, so it must not inherit what was computed from the original.
+        return type(self)(role=self.role, parts=self.parts)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        return self.__copy__()

@@ -1,0 +1,73 @@
+"""A secret's value is replaced by a reference on its way into the journal, and put back only in the gate."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel
+
+from remit.core.errors import UsageError
+from remit.core.events import Event
+from remit.core.messages import Media
+from remit.core.values import Json, map_strings
+
+E = TypeVar("E", bound=Event)
+_REFERENCE = re.compile(r"\{\{secret:(\w+)\}\}")
+_SHORTEST = 6
+_STRUCTURE = frozenset({"type", "role", "origin", "provider"})
+
+
+class Secrets:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        for name, value in values.items():
+            if not re.fullmatch(r"\w+", name):
+                raise UsageError(f'secrets: the name "{name}" may hold only letters, digits and "_".')
+            if not isinstance(value, str) or len(value) < _SHORTEST:
+                raise UsageError(
+                    f'secrets: "{name}" must be a string of at least {_SHORTEST} characters, '
+                    "or it cannot be told from ordinary text."
+                )
+        self._values = dict(values)
+        self._references = {
+            form: f"{{{{secret:{name}}}}}"
+            for name, value in values.items()
+            for form in (quote(value, safe=""), json.dumps(value)[1:-1], value)
+        }
+        # References come first, so that redacting twice changes nothing.
+        forms = [*self._references.values(), *sorted(self._references, key=len, reverse=True)]
+        self._pattern = re.compile("|".join(map(re.escape, forms)))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def redact(self, value: Json) -> Json:
+        if not self._values:
+            return value
+        if isinstance(value, Media):
+            return value
+        if isinstance(value, BaseModel):
+            return value.model_copy(update={k: self.redact(v) for k, v in value if k not in _STRUCTURE})
+        if isinstance(value, tuple):
+            return tuple(map(self.redact, value))
+        return map_strings(value, lambda text: self._pattern.sub(self._reference, text))
+
+    def redact_event(self, event: E) -> E:
+        if not self._values:
+            return event
+        content = {name: self.redact(getattr(event, name)) for name in event.content_fields()}
+        return event.model_copy(update=content)  # type: ignore[return-value]
+
+    def reveal(self, value: Json, names: Collection[str]) -> Json:
+        """Put back the named secrets. Any other reference stays a reference."""
+        if not names:
+            return value
+
+        def lookup(match: re.Match[str]) -> str:
+            return self._values[match[1]] if match[1] in names else match[0]
+
+        return map_strings(value, lambda text: _REFERENCE.sub(lookup, text))
+
+    def _reference(self, match: re.Match[str]) -> str:
+        return self._references.get(match[0], match[0])

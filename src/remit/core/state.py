@@ -1,0 +1,213 @@
+"""A task's state is a pure fold over its journal. Nothing else is true of a task."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from remit.core import events as e
+from remit.core.budget import Tokens, Usage
+from remit.core.calls import CallState
+from remit.core.status import TRANSITIONS, Status, status_after
+from remit.core.tool import ToolSpec
+
+
+@dataclass
+class StepState:
+    number: int
+    start: e.StepStarted
+    began: float
+    failures: list[e.StepFailed] = field(default_factory=list)
+    result: e.StepFinished | None = None
+
+
+@dataclass
+class QuestionState:
+    asked: e.QuestionAsked
+    answer: e.QuestionAnswered | None = None
+
+
+class State:
+    def __init__(self, created: e.TaskCreated) -> None:
+        self.created = created
+        self.brief: e.TaskBriefed | None = None
+        self.tools: dict[str, ToolSpec] = {}
+        self.status: Status = "pending"
+        self.updated = created.at
+
+        self.operations: dict[str, tuple[str, str]] = {}
+        """The kind and label of whatever is recorded at each position."""
+        self.steps: dict[str, StepState] = {}
+        self.refusals: dict[str, e.StepRefused] = {}
+        self.values: dict[str, e.ValueRecorded] = {}
+        self.calls: dict[str, CallState] = {}
+        self.call_ids: dict[str, str] = {}
+        self.questions: dict[str, QuestionState] = {}
+        self.question_ids: dict[str, str] = {}
+
+        self.run: e.RunStarted | None = None
+        self.pause: e.RunPaused | None = None
+        self.end: e.TaskEnded | None = None
+        self.cancel: e.CancelRequested | None = None
+        self.purged = False
+        self.saw_untrusted = bool(created.attachments) or not all(m.trusted for m in created.history)
+        self.windows: dict[str, int] = {}
+
+        self.tokens = Tokens()
+        self.known_cost = 0.0
+        self.calls_reserved = 0
+        self.seconds = 0.0
+        self._unpriced = False
+        self._clock = created.at
+        self._news = False
+        """Something was decided that the last run may not have seen."""
+
+    @classmethod
+    def fold(cls, events: Iterable[e.Event]) -> "State":
+        created, *rest = events
+        if not isinstance(created, e.TaskCreated):
+            raise ValueError("the journal does not begin with the task's creation")
+        state = cls(created)
+        for event in rest:
+            state.apply(event)
+        return state
+
+    def apply(self, event: e.Event) -> None:
+        self.updated = event.at
+        if isinstance(event, e.RunStarted):
+            self.run, self.pause, self.end, self._news, self._clock = event, None, None, False, event.at
+        elif self.run is not None and not is_outside(event):
+            self.seconds += max(0.0, event.at - self._clock)
+            self._clock = max(self._clock, event.at)
+        self._absorb(event)
+        status = self._derive_status()
+        if status != self.status and status not in TRANSITIONS[self.status]:
+            raise ValueError(f"{event.kind} cannot move a task from {self.status} to {status}")
+        self.status = status
+
+    def _absorb(self, event: e.Event) -> None:
+        match event:
+            case e.StepStarted(position=position):
+                self.operations[position] = ("step", event.label)
+                step = self.steps.setdefault(position, StepState(len(self.steps) + 1, event, event.at))
+                step.began = event.at
+            case e.StepFinished():
+                self.steps[event.position].result = event
+                self._spend(event.tokens, event.cost)
+            case e.CallProposed():
+                self.operations[event.position] = ("call", event.tool)
+                self.call_ids[event.position] = event.call
+                self.calls[event.call] = CallState(event)
+                self.calls_reserved += self.calls[event.call].holds_budget
+            case (
+                e.CallStarted()
+                | e.CallFinished()
+                | e.CallDecided()
+                | e.CallProgressed()
+                | e.CallEscalated()
+                | e.CallResolved()
+            ):
+                self._absorb_into_call(self.calls[event.call], event)
+            case e.StepFailed():
+                self.steps[event.position].failures.append(event)
+                if event.window:
+                    self.windows[event.model] = event.window
+                if event.tokens:
+                    self._spend(event.tokens, event.cost)
+            case e.StepRefused():
+                self.operations[event.position] = ("step", event.label)
+                self.refusals[event.position] = event
+            case e.ValueRecorded():
+                self.operations[event.position] = ("value", event.label)
+                self.values[event.position] = event
+            case e.QuestionAsked():
+                self.operations[event.position] = ("question", "")
+                self.question_ids[event.position] = event.question
+                self.questions[event.question] = QuestionState(event)
+            case e.QuestionAnswered():
+                self.questions[event.question].answer, self._news = event, True
+            case e.TaskBriefed():
+                self.brief, self.tools = event, {tool.name: tool for tool in event.tools}
+            case e.RunPaused():
+                self.run, self.pause = None, event
+            case e.TaskEnded():
+                self.run, self.pause, self.end = None, None, event
+            case e.CancelRequested():
+                self.cancel = event
+            case e.TaskPurged():
+                self.purged = True
+
+    def _absorb_into_call(self, call: CallState, event: e.Event) -> None:
+        held, was_settled = call.holds_budget, call.settled
+        match event:
+            case e.CallStarted():
+                call.start(event.at, self.run.process if self.run else "")
+            case e.CallFinished():
+                spec = self.tools.get(call.proposal.tool)
+                call.finish(event, spec is None or spec.repeatable)
+                self.saw_untrusted |= event.attempt is not None
+                self._news |= bool(event.late) and call.settled and not was_settled
+            case e.CallDecided():
+                call.decide(event)
+                self._news = True
+            case e.CallResolved():
+                call.resolve(event)
+                self._news |= is_outside(event)
+            case e.CallEscalated():
+                call.escalated = True
+            case e.CallProgressed():
+                call.progress = event.message
+        self.calls_reserved += call.holds_budget - held
+
+    def _spend(self, tokens: Tokens, cost: float | None) -> None:
+        self.tokens += tokens
+        self.known_cost += cost or 0.0
+        self._unpriced |= cost is None
+
+    def _derive_status(self) -> Status:
+        if self.end is not None:
+            return status_after(self.end.reason)
+        if self.run is not None:
+            return "running"
+        if self.pause is None or self.pause.reason == "interrupted" or self._news or self.cancel:
+            return "pending"
+        first = next(iter(self.waiting_for()), None)
+        if self.pause.reason == "person" and isinstance(first, CallState) and first.needs_approval:
+            return "approval_required"
+        return "waiting"
+
+    def waiting_for(self) -> list[CallState | QuestionState]:
+        """What people have yet to decide: questions, then calls in the order they were proposed."""
+        if self.end is not None or self.cancel is not None:
+            return []
+        return [
+            *(question for question in self.questions.values() if question.answer is None),
+            *(c for c in self.calls.values() if c.needs_approval or (c.escalated and c.in_doubt)),
+        ]
+
+    def usage(self) -> Usage:
+        steps, calls = self.steps.values(), self.calls.values()
+        requests = [len(step.failures) + (step.result is not None) for step in steps]
+        attempts = [len(call.attempts) for call in calls]
+        return Usage(
+            steps=len(steps),
+            model_calls=sum(requests),
+            tool_calls=sum(map(bool, attempts)),
+            retries=sum(max(0, count - 1) for count in requests + attempts),
+            input_tokens=self.tokens.input,
+            cached_tokens=self.tokens.cached,
+            output_tokens=self.tokens.output,
+            estimated=self.tokens.estimated,
+            seconds=round(self.seconds, 3),
+            cost=None if self._unpriced else round(self.known_cost, 10),
+        )
+
+
+RECONCILE = "reconcile hook"
+
+
+def is_outside(event: e.Event) -> bool:
+    """Whether this is one of the events that anybody may append, without holding the task's lease."""
+    if isinstance(event, e.CallFinished):
+        return bool(event.late)
+    if isinstance(event, e.CallResolved):
+        return event.by != RECONCILE
+    return isinstance(event, e.CallDecided | e.QuestionAnswered | e.CancelRequested | e.TaskPurged)

@@ -1,0 +1,65 @@
+"""A task's statuses, every legal move between them, and the reasons for stopping."""
+
+from typing import Literal
+
+Status = Literal[
+    "pending",
+    "planning",
+    "running",
+    "waiting",
+    "approval_required",
+    "completed",
+    "failed",
+    "cancelled",
+    "timed_out",
+]
+
+ENDED: frozenset[Status] = frozenset({"completed", "failed", "cancelled", "timed_out"})
+RUNNABLE: frozenset[Status] = frozenset({"pending", "planning", "running"})
+_AT_REST: frozenset[Status] = frozenset({"pending", "waiting", "approval_required"})
+
+TRANSITIONS: dict[Status, frozenset[Status]] = {
+    "pending": frozenset({"running", "cancelled"}),
+    "planning": frozenset({"running"}) | _AT_REST | ENDED,
+    "running": frozenset({"planning"}) | _AT_REST | ENDED,
+    "waiting": frozenset({"pending", "running"}),
+    "approval_required": frozenset({"pending", "running"}),
+    "completed": frozenset(),
+    "failed": frozenset({"running"}),  # Only by an explicit resume, and only after `model_error`.
+    "cancelled": frozenset(),
+    "timed_out": frozenset(),
+}
+
+StopReason = Literal[
+    "answered",
+    "refused",
+    "gave_up",
+    "loop",
+    "invalid_calls",
+    "invalid_output",
+    "output_truncated",
+    "model_error",
+    "tool_error",
+    "pattern_error",
+    "max_steps",
+    "max_tool_calls",
+    "max_tokens",
+    "max_cost",
+    "max_seconds",
+    "cancelled",
+]
+
+ParkReason = Literal["replay_mismatch", "setup_error"]
+"""Why a task waits for its code to be put right, not for a decision."""
+
+
+def status_after(reason: StopReason) -> Status:
+    match reason:
+        case "answered" | "refused":
+            return "completed"
+        case "cancelled":
+            return "cancelled"
+        case "max_seconds":
+            return "timed_out"
+        case _:
+            return "failed"

@@ -1,0 +1,269 @@
+"""A task as its users see it: a snapshot of the journal's fold."""
+
+from datetime import UTC, datetime
+from typing import Any, Generic, Literal
+
+from pydantic import Field
+from typing_extensions import TypeVar
+
+from remit.core.budget import Budget, Tokens, Usage
+from remit.core.caller import Caller
+from remit.core.calls import CallState
+from remit.core.messages import Message, Reasoning, Text, ToolCall, ToolResult
+from remit.core.model import Role
+from remit.core.report import Report, build_report
+from remit.core.state import QuestionState, State, StepState
+from remit.core.status import ParkReason, Status, StopReason
+from remit.core.tool import CallError, Effect, Outcome
+from remit.core.values import Frozen, Json, as_text, digest
+
+Output = TypeVar("Output", default=Any)
+
+
+class Step(Frozen):
+    number: int
+    label: str
+    role: Role
+    status: Literal["running", "succeeded", "failed"]
+    model: str | None
+    why: str | None
+    """Why this model served the step, if it was not the first choice for the role."""
+    notice: str | None
+    """What the runtime warned the model of."""
+    text: str
+    reasoning: str
+    errors: tuple[str, ...]
+    tokens: Tokens | None
+    cost: float | None
+    started_at: datetime
+    seconds: float | None
+
+
+class Call(Frozen):
+    id: str
+    step: int | None
+    tool: str
+    effect: Effect | None
+    arguments: dict[str, Json]
+    """Normalised, and as edited by the approver: the ones that ran."""
+    decision: Literal["allowed", "denied", "undecided", "approved", "edited", "rejected"]
+    decided_by: str
+    outcome: Outcome | None
+    """None until there is one. A call that never ran is `failed`, and `error.code` says why."""
+    result: Json
+    error: CallError | None
+    resolved_by: str | None
+    attempts: int
+    progress: str | None
+    proposed_at: datetime
+    started_at: datetime | None
+    seconds: float | None
+
+    @property
+    def text(self) -> str:
+        """The outcome as a model reads it."""
+        if self.outcome == "succeeded" and self.error is None:
+            text = "Done." if self.result is None and self.effect != "read" else as_text(self.result)
+        else:
+            error = self.error.model_dump(exclude={"then"}) if self.error else None
+            text = as_text({"outcome": self.outcome or "unknown", "error": error})
+        if self.decision == "edited":
+            return f"A person changed the arguments to {as_text(self.arguments)}. The result:\n{text}"
+        return text
+
+
+class Question(Frozen):
+    id: str
+    text: str
+    answer: str | None
+    answered_by: str | None
+    asked_at: datetime
+
+
+class Pending(Frozen):
+    """Something that a person has to decide. `id` is the call's or the question's."""
+
+    id: str
+    kind: Literal["approval", "question", "unknown_outcome"]
+    tool: str | None = None
+    effect: Effect | None = None
+    arguments: dict[str, Json] | None = None
+    message: str | None = None
+    """The question, or why the call needs a person."""
+
+
+class TaskSummary(Frozen):
+    id: str
+    agent: str
+    project: str
+    caller: str
+    status: Status
+    goal: str
+    """Its first 200 characters."""
+    created_at: datetime
+    updated_at: datetime
+
+
+class Task(Frozen, Generic[Output]):
+    id: str
+    status: Status
+    stop_reason: StopReason | ParkReason | None
+    detail: str | None
+    """The stop reason in words, with the next step if there is one."""
+    goal: str
+    answer: str | None
+    """Unless the task completed, this is its partial result: the last thing that the model wrote."""
+    output: Output | None
+    """The answer as the agent's `output` type."""
+    pending: tuple[Pending, ...]
+    report: Report
+    usage: Usage
+    budget: Budget
+    steps: tuple[Step, ...]
+    calls: tuple[Call, ...]
+    questions: tuple[Question, ...]
+    agent: str
+    pattern: str | None
+    project: str
+    caller: Caller
+    cancelled_by: str | None
+    purged: bool
+    created_at: datetime
+    updated_at: datetime
+    opening: tuple[Message, ...] = Field(default=(), exclude=True, repr=False)
+
+    def transcript(self) -> list[Message]:
+        """The conversation up to and including this task, with origins, to pass on as `history`."""
+        exchanges: list[tuple[datetime, Message, Message]] = []
+        for call in self.calls:
+            if call.effect is not None:
+                wire_id = digest([len(self.opening), call.id], 9)
+                proposal = ToolCall(id=wire_id, name=call.tool, arguments=call.arguments)
+                result = ToolResult(
+                    id=wire_id, name=call.tool, text=call.text, failed=call.outcome != "succeeded"
+                )
+                asked = Message(role="assistant", parts=(proposal,))
+                exchanges.append((call.proposed_at, asked, Message(role="tool", parts=(result,))))
+        exchanges += [
+            (question.asked_at, Message.assistant(question.text), Message.user(question.answer))
+            for question in self.questions
+            if question.answer is not None
+        ]
+        messages = list(self.opening)
+        for _, *exchange in sorted(exchanges, key=lambda item: item[0]):
+            messages += exchange
+        ending = self.answer if self.status == "completed" else f"(I did not finish: {self.status}.)"
+        return [*messages, Message.assistant(ending or "")]
+
+
+def opening(state: State) -> list[Message]:
+    """The history, then the goal with its attachments."""
+    created = state.created
+    goal = Text(text=created.goal, origin="user")
+    return [*created.history, Message(role="user", parts=(*created.attachments, goal))]
+
+
+def view(state: State) -> Task[Any]:
+    created, end, pause = state.created, state.end, state.pause
+    parked = pause.reason if pause and pause.reason not in ("person", "interrupted") else None
+    return Task(
+        id=created.id,
+        status=state.status,
+        stop_reason=end.reason if end else parked,
+        detail=end.detail if end else pause.detail if pause else None,
+        goal=created.goal,
+        answer=end.answer if end else None,
+        output=end.output if end else None,
+        pending=tuple(map(_pending, state.waiting_for())),
+        report=build_report(state),
+        usage=state.usage(),
+        budget=created.budget,
+        steps=tuple(_step(step, state.run is not None) for step in state.steps.values()),
+        calls=tuple(map(view_call, state.calls.values())),
+        questions=tuple(map(_question, state.questions.values())),
+        agent=created.agent,
+        pattern=state.brief.pattern if state.brief else None,
+        project=created.project,
+        caller=created.caller,
+        cancelled_by=state.cancel.by if state.cancel else None,
+        purged=state.purged,
+        created_at=moment(created.at),
+        updated_at=moment(state.updated),
+        opening=tuple(opening(state)),
+    )
+
+
+def moment(at: float) -> datetime:
+    return datetime.fromtimestamp(at, UTC)
+
+
+def view_call(call: CallState) -> Call:
+    proposal, started = call.proposal, call.attempts[0].started if call.attempts else None
+    if call.decision is None:
+        decision = {"allow": "allowed", "ask": "undecided", "deny": "denied"}[proposal.verdict]
+    else:
+        decision = "edited" if call.edited else "approved" if call.decision.approved else "rejected"
+    return Call(
+        id=call.id,
+        step=proposal.step,
+        tool=proposal.tool,
+        effect=proposal.effect,
+        arguments=call.arguments,
+        decision=decision,
+        decided_by=call.decision.by if call.decision else "policy",
+        outcome=call.outcome,
+        result=call.value,
+        error=call.error,
+        resolved_by=call.resolution.by if call.resolution else None,
+        attempts=len(call.attempts),
+        progress=call.progress,
+        proposed_at=moment(proposal.at),
+        started_at=moment(started) if started else None,
+        seconds=round(call.ended - started, 3) if started and call.ended else None,
+    )
+
+
+def _step(step: StepState, task_runs: bool) -> Step:
+    result = step.result
+    message = result.message if result and result.message else Message(role="assistant", parts=())
+    last = result or (step.failures[-1] if step.failures else None)
+    return Step(
+        number=step.number,
+        label=step.start.label,
+        role=step.start.role,
+        status="succeeded" if result else "running" if task_runs else "failed",
+        model=last.model if last else None,
+        why=result.why if result else None,
+        notice=step.start.notice,
+        text=message.text,
+        reasoning="".join(part.text for part in message.parts if isinstance(part, Reasoning)),
+        errors=tuple(failure.detail or failure.fault for failure in step.failures),
+        tokens=result.tokens if result else None,
+        cost=result.cost if result else None,
+        started_at=moment(step.start.at),
+        seconds=round(max(0.0, last.at - step.began), 3) if last else None,
+    )
+
+
+def _question(question: QuestionState) -> Question:
+    asked, answer = question.asked, question.answer
+    return Question(
+        id=asked.question,
+        text=asked.text,
+        answer=answer.text if answer else None,
+        answered_by=answer.by if answer else None,
+        asked_at=moment(asked.at),
+    )
+
+
+def _pending(item: CallState | QuestionState) -> Pending:
+    if isinstance(item, QuestionState):
+        return Pending(id=item.asked.question, kind="question", message=item.asked.text)
+    return Pending(
+        id=item.id,
+        kind="approval" if item.needs_approval else "unknown_outcome",
+        tool=item.proposal.tool,
+        effect=item.proposal.effect,
+        arguments=item.arguments,
+        message=item.error.message if item.error else item.proposal.message,
+    )

@@ -1,0 +1,92 @@
+"""What the runtime needs from a tool, and the vocabulary of outcomes."""
+
+import re
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from remit.core.caller import ToolContext
+from remit.core.errors import UsageError
+from remit.core.values import Frozen, Json, digest
+
+Effect = Literal["read", "write", "irreversible", "external"]
+Outcome = Literal["succeeded", "failed", "unknown"]
+Handling = Literal["model", "retry", "ask", "fail"]
+"""What follows an error: the model picks another way, a retry, a question to the user, or the task fails."""
+
+
+class Signature(Frozen):
+    """What a model is told about something that it may call."""
+
+    name: str = Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_-]{0,63}$")
+    description: str = ""
+    parameters: dict[str, Json]
+
+
+class ToolSpec(Signature):
+    effect: Effect
+    returns: dict[str, Json] | None = None
+    scopes: tuple[str, ...] = ()
+    targets: tuple[str, ...] | None = None
+    """The arguments that say where the effect lands. None means all of them."""
+    secrets: tuple[str, ...] = ()
+    timeout: Annotated[float, Field(gt=0, le=7 * 86_400)] = 60.0
+    idempotent: bool = False
+    version: str = "1"
+
+    @property
+    def repeatable(self) -> bool:
+        return self.effect == "read" or self.idempotent
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """What a verdict or an approval is bound to."""
+        return digest([self.parameters, self.effect, self.version], 8)
+
+
+class CallError(Frozen):
+    code: str
+    message: str = ""
+    """Written for the model. Never the text of an unexpected exception."""
+    retry_safe: bool = False
+    """Making the same call again cannot repeat an effect."""
+    then: Handling = "model"
+
+
+class ToolError(Exception):
+    """Raised by a tool to say that nothing happened, with a message that the model will read."""
+
+    def __init__(self, message: str, *, code: str = "tool_error", then: Handling = "model") -> None:
+        if then not in get_args(Handling):
+            raise UsageError(f"ToolError: then={then!r} is not one of {', '.join(get_args(Handling))}.")
+        if not re.fullmatch(r"[\w.-]{1,64}", code):
+            raise UsageError(f"ToolError: code={code!r} is not a short identifier, such as 'not_found'.")
+        super().__init__(message)
+        self.code = code
+        self.then = then
+
+
+class Tool(ABC):
+    """Only the gate calls these methods. Each may be sync (it gets a thread) or return an awaitable."""
+
+    spec: ToolSpec
+    is_async: bool = False
+    can_reconcile: bool = False
+
+    @abstractmethod
+    def normalise(self, arguments: dict[str, Json]) -> dict[str, Json]:
+        """The arguments as they will be stored and run. Raises ValueError, worded for the model."""
+
+    @abstractmethod
+    def invoke(self, arguments: dict[str, Json], context: ToolContext) -> object:
+        """Do the work. If `is_async`, this is called on the event loop and its result is awaited."""
+
+    @abstractmethod
+    def encode(self, result: object) -> Json:
+        """The result as it will be stored. Raises ValueError if it is not of the declared type."""
+
+    def reconcile(self, arguments: dict[str, Json], context: ToolContext) -> object:
+        """The result of an earlier attempt if it took effect, else None. Raises if it cannot tell."""
+        raise LookupError(f"{self.spec.name} has no reconcile hook")

@@ -1,0 +1,87 @@
+"""The base of every typed value, and the rule for what may be stored."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+Json: TypeAlias = Any
+"""None, a bool, a number, a string, or a list or string-keyed dict of those."""
+
+MAX_VALUE_BYTES = 16 * 2**20
+
+# pydantic reads JSON up to 200 levels deep. A value must parse inside this much padding, so that no event
+# that holds it can be written and then not read.
+_PADDING = 100
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def storable(value: object) -> Json:
+    """The value as it will be read back from a journal. Raises ValueError, with the cause, if it cannot be."""
+    try:
+        data = to_json(value, inf_nan_mode="strings")
+    except PydanticSerializationError:
+        try:
+            data = to_json(map_strings(value, whole_characters), inf_nan_mode="strings")
+        except (PydanticSerializationError, RecursionError) as error:
+            raise ValueError(f"it cannot be written as JSON ({error})") from None
+    if len(data) > MAX_VALUE_BYTES:
+        raise ValueError(f"it is {len(data):,} bytes as JSON, and the limit is {MAX_VALUE_BYTES:,}")
+    try:
+        parsed = from_json(b"[" * _PADDING + data + b"]" * _PADDING)
+    except ValueError:
+        raise ValueError("it nests deeper than 100 levels, or holds a number of over 4,300 digits") from None
+    for _ in range(_PADDING):
+        parsed = parsed[0]
+    return parsed
+
+
+def whole_characters(text: str) -> str:
+    """Join surrogate pairs and replace lone halves, which UTF-8 cannot encode."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of nested lists and dicts with every string, keys included, changed."""
+    if isinstance(value, str):
+        return change(value)
+    if type(value) in (list, tuple):
+        return type(value)(map_strings(item, change) for item in value)
+    if type(value) is dict:
+        return {map_strings(key, change): map_strings(item, change) for key, item in value.items()}
+    return value
+
+
+def as_text(value: Json) -> str:
+    """A string as it is, and anything else as compact JSON."""
+    return value if isinstance(value, str) else to_json(value).decode()
+
+
+def digest(value: Json, length: int = 12) -> str:
+    """A short hash that does not depend on the order of keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def shorten(text: str, limit: int) -> str:
+    """One line of at most `limit` characters."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def explain(error: ValidationError) -> str:
+    """pydantic's findings on one line, without the input or links."""
+    findings = [
+        f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ")
+        for item in error.errors(include_url=False, include_input=False)
+    ]
+    return shorten("; ".join(findings[:10]), 1000)

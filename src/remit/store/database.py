@@ -1,0 +1,151 @@
+"""One SQLite file: opening it safely, migrating it, and putting its errors into words."""
+
+import os
+import sqlite3
+import stat
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from remit.core.errors import StoreError
+from remit.store.migrations import APPLICATION_ID, MIGRATIONS
+
+LOCK_WAIT = 10.0
+
+
+class Database:
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._durable: bool | None = None
+        self._pid = os.getpid()
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        if self._pid != os.getpid():  # SQLite forbids using, or even closing, a connection across a fork.
+            _inherited.append(self._connection)
+            self._lock, self._connection, self._pid = threading.RLock(), None, os.getpid()
+        with self._lock:
+            try:
+                if self._connection is None:
+                    self._connection, self._durable = self._open(), None
+                yield self._connection
+            except (sqlite3.Error, OSError) as error:
+                raise StoreError(_explain(self.location, error)) from None
+
+    @contextmanager
+    def writing(self, durable: bool = False) -> Iterator[sqlite3.Connection]:
+        with self.reading() as db:
+            if durable != self._durable:
+                db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._durable = durable
+            with _transaction(db):
+                yield db
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection is not None and self._pid == os.getpid():
+                self._connection.close()
+                self._connection = None
+
+    def __del__(self) -> None:
+        self.close()
+
+    def _open(self) -> sqlite3.Connection:
+        on_disk = self.location != ":memory:"
+        path = Path(self.location)
+        if on_disk:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                path.touch(mode=0o600, exist_ok=False)
+        db = sqlite3.connect(self.location, timeout=LOCK_WAIT, isolation_level=None, check_same_thread=False)
+        try:
+            version = self._version(db)
+            if on_disk:
+                _keep_private(path.resolve())
+            # A 4 KB page would hold one 2 KB result and waste the rest.
+            db.executescript("PRAGMA page_size = 8192; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
+            _use_wal(db)
+            if version < len(MIGRATIONS):
+                with _transaction(db):
+                    for migrate in MIGRATIONS[self._version(db) :]:  # Another process may have got here first.
+                        migrate(db)
+                    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                    db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _version(self, db: sqlite3.Connection) -> int:
+        version, application, tables = db.execute(
+            "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_user_version, pragma_application_id"
+        ).fetchone()
+        if application != APPLICATION_ID and (tables or version or application):
+            raise StoreError(f"{self.location} is another program's database. Give remit a file of its own.")
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"{self.location} was written by a newer remit (format {version}; this one reads up to "
+                f"{len(MIGRATIONS)}). It was left untouched. Upgrade remit to open it."
+            )
+        return int(version)
+
+
+_inherited: list[sqlite3.Connection | None] = []
+
+
+@contextmanager
+def _transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.execute("COMMIT")
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    """Switching to WAL ignores the busy timeout, and processes that start together do collide on it."""
+    give_up = time.monotonic() + LOCK_WAIT
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > give_up:
+                raise
+            time.sleep(0.01)
+        else:
+            return
+
+
+def _keep_private(path: Path) -> None:
+    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+        with suppress(FileNotFoundError):
+            mode = file.stat().st_mode
+            if stat.S_ISREG(mode) and mode & 0o077:
+                file.chmod(mode & 0o700)
+
+
+def _explain(location: str, error: Exception) -> str:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return (
+            f"The store {location} has been locked by another program for {LOCK_WAIT:g} s. "
+            "Close that program, then try again."
+        )
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return (
+            f"The store {location} is corrupt, or is not a database. It was left as it is. Restore a backup, "
+            "recover it with sqlite3's .recover command, or use another store."
+        )
+    if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or "No space" in str(error):
+        return (
+            f"The store {location} cannot be written: the disk is full or failing ({error}). "
+            "What was recorded is safe. Free some space, then try again."
+        )
+    return f"The store {location} cannot be used ({error}). Check that it is a file that you may write."

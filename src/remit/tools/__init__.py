@@ -1,0 +1,1 @@
+"""Declaring tools, and the tools that come with remit."""

@@ -1,0 +1,173 @@
+"""`@tool`: a plain function, declared to the runtime."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, ParamSpec, TypeVar, get_args
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
+
+from remit.core.caller import ToolContext
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.tool import Effect, Tool, ToolError, ToolSpec
+from remit.core.values import Json, explain, map_strings, storable, whole_characters
+from remit.tools.parameters import Parameters, Untitled, is_context, type_hints
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def tool(
+    *,
+    effect: Effect,
+    name: str | None = None,
+    description: str | None = None,
+    scopes: Sequence[str] = (),
+    targets: Sequence[str] | None = None,
+    secrets: Sequence[str] = (),
+    timeout: float = 60.0,
+    idempotent: bool = False,
+    reconcile: Callable[..., object] | None = None,
+    version: str | int = "1",
+) -> Callable[[Callable[P, R]], "FunctionTool[P, R]"]:
+    """Declare a sync or async function as a tool. Its schemas come from its type hints and docstring.
+
+    Args:
+        effect: `read`, `write` (reversible), `irreversible` or `external` (talks to the outside).
+        name: What the model calls it. By default, the function's name.
+        description: By default, the docstring.
+        scopes: The caller needs all of these.
+        targets: The arguments that say where the effect lands. By default, all of them.
+        secrets: The agent's secrets whose references are resolved in this tool's arguments.
+        timeout: Seconds for one attempt.
+        idempotent: A second attempt with the same idempotency key does no harm.
+        reconcile: Asked after an unknown outcome, with whichever of the tool's parameters it names. Returns
+            the result if the effect happened and None if it did not, and raises if it cannot tell.
+        version: Change it when the tool's meaning changes, to void approvals given for the old one.
+    """
+    if effect not in get_args(Effect):
+        raise UsageError(f'@tool: unknown effect "{effect}"{did_you_mean(str(effect), get_args(Effect))}')
+    declared = {
+        "effect": effect,
+        "scopes": scopes,
+        "targets": targets,
+        "secrets": secrets,
+        "timeout": timeout,
+        "idempotent": idempotent,
+        "version": str(version),
+    }
+
+    def declare(function: Callable[P, R]) -> FunctionTool[P, R]:
+        return FunctionTool(function, name, description, declared, reconcile, sys._getframe(1).f_locals)
+
+    return declare
+
+
+class FunctionTool(Tool, Generic[P, R]):
+    """Calling it calls the function directly, as in a unit test. Only an agent's calls pass the gate."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        name: str | None,
+        description: str | None,
+        declared: Mapping[str, Any],
+        reconcile: Callable[..., object] | None,
+        namespace: Mapping[str, Any],
+    ) -> None:
+        original = getattr(function, "func", function)
+        name = name or getattr(original, "__name__", type(original).__name__)
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise UsageError(f"Tool {name} is a generator. Return a list, and report on the way by progress().")
+        functools.update_wrapper(self, function, updated=())
+        summary, docs = _read_docstring(inspect.getdoc(original) or "")
+        hints = type_hints(function, namespace)
+        self._function = function
+        self._parameters = Parameters(name, function, hints, docs)
+        try:
+            self._returns: TypeAdapter[Any] = TypeAdapter(hints.get("return", Any))
+            returns = self._returns.json_schema(mode="serialization", schema_generator=Untitled)
+            self.spec = ToolSpec(
+                name=name,
+                description=summary if description is None else description,
+                parameters=self._parameters.schema,
+                returns=returns or None,
+                **declared,
+            )
+        except PydanticUserError:
+            raise UsageError(f"Tool {name}: the return type {hints['return']} has no JSON form.") from None
+        except ValidationError as error:
+            raise UsageError(f"Tool {name}: {explain(error)}.") from None
+        for target in self.spec.targets or ():
+            self._require_parameter(target, "the target")
+        self.is_async = inspect.iscoroutinefunction(function)
+        self.can_reconcile = reconcile is not None
+        self._reconcile = reconcile
+        self._reconcile_takes = self._read_hook(reconcile, namespace) if reconcile else {}
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<tool {self.spec.name}: {self.spec.effect}>"
+
+    def normalise(self, arguments: dict[str, Json]) -> dict[str, Json]:
+        return self._parameters.normalise(arguments)
+
+    def invoke(self, arguments: dict[str, Json], context: ToolContext) -> object:
+        try:
+            bound = self._parameters.bind(arguments)
+        except ValueError:
+            raise ToolError("The arguments are no longer valid.", code="invalid_parameters") from None
+        if self._parameters.context:
+            bound[self._parameters.context] = context
+        function: Callable[..., R] = self._function
+        return function(**bound)
+
+    def encode(self, result: object) -> Json:
+        try:
+            valid = self._returns.validate_python(map_strings(result, whole_characters))
+            return storable(self._returns.dump_python(valid, mode="json", warnings=False))
+        except ValidationError as error:
+            raise ValueError(f"it is not of the declared type ({explain(error)})") from None
+        except (PydanticSerializationError, RecursionError, UnicodeError):
+            raise ValueError("it cannot be written as JSON") from None
+
+    def reconcile(self, arguments: dict[str, Json], context: ToolContext) -> object:
+        if self._reconcile is None:
+            return super().reconcile(arguments, context)
+        bound = self._parameters.bind(arguments)
+        return self._reconcile(
+            **{name: context if wants else bound[name] for name, wants in self._reconcile_takes.items()}
+        )
+
+    def _read_hook(self, hook: Callable[..., object], namespace: Mapping[str, Any]) -> dict[str, bool]:
+        """The hook's parameters, each with whether it is the context."""
+        hints, takes = type_hints(hook, namespace), {}
+        for name, parameter in inspect.signature(hook).parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                takes |= dict.fromkeys(self._parameters.names, False)
+            elif name == self._parameters.context or is_context(hints.get(name)):
+                takes[name] = True
+            elif parameter.default is parameter.empty or name in self._parameters.names:
+                self._require_parameter(name, "the reconcile hook's parameter")
+                takes[name] = False
+        return takes
+
+    def _require_parameter(self, name: str, what: str) -> None:
+        if name not in self._parameters.names:
+            hint = did_you_mean(name, self._parameters.names)
+            raise UsageError(f'Tool {self.spec.name}: {what} "{name}" is not one of its parameters{hint}')
+
+
+def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
+    """The description, and each parameter's, in Google, NumPy, reST or Epydoc style."""
+    if "\n" not in text:
+        return text, {}
+    from docstring_parser import parse
+
+    parsed = parse(text)
+    docs = {item.arg_name: " ".join(item.description.split()) for item in parsed.params if item.description}
+    return (parsed.description or "").strip(), docs
