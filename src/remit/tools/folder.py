@@ -1,0 +1,241 @@
+"""File access that stays inside one folder and away from the store."""
+
+import errno
+import os
+import secrets
+import stat
+import unicodedata
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from remit.core.tool import ToolError
+from remit.core.values import shorten, whole_characters
+
+MAX_PATH_CHARS = 1_000
+MAX_FILE_BYTES = 8 * 2**20
+MAX_ENTRIES = 10_000
+
+_IGNORED = ("node_modules", "__pycache__")
+_STORE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+# If the file is swapped after it was checked, a link is not followed and a pipe does not block.
+_CAUTIOUS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_CODES: dict[int | None, str] = {
+    errno.ENOENT: "not_found",
+    errno.EACCES: "permission_denied",
+    errno.EPERM: "permission_denied",
+    errno.EROFS: "permission_denied",
+    errno.ENAMETOOLONG: "invalid_parameters",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    """From the root, with forward slashes. A folder's ends in one."""
+    problem: str = ""
+    """Why a walk cannot use it, in a word or two."""
+
+
+class Folder:
+    """Make one for each call: it notes which files are the store's when it is made.
+
+    Methods take paths as a model gives them and raise ToolError, which never names a path on the host.
+    """
+
+    def __init__(self, root: Path, hidden: Sequence[Path]) -> None:
+        self._given_root = root
+        self._root = _real(root)
+        self._hidden_names: set[Path] = set()
+        self._hidden_files: set[tuple[int, int]] = set()
+        for store in (*hidden, *map(_real, hidden)):
+            for suffix in _STORE_SUFFIXES:
+                file = _real(store.parent) / (store.name + suffix)
+                self._hidden_names.add(_any_spelling(file))
+                # Only ever by stat: closing a descriptor would drop this process's SQLite locks on the file.
+                with suppress(OSError):
+                    self._hidden_files.add(_identity(file.stat()))
+        self.truncated = False
+        """Whether a listing or a walk has stopped at MAX_ENTRIES."""
+        self._entries_seen = 0
+
+    def is_folder(self, path: str) -> bool:
+        with _explained(path):
+            return self._locate(path).is_dir()
+
+    def read(self, path: str, at_most: int = MAX_FILE_BYTES) -> bytes:
+        with _explained(path):
+            file = self._locate(path)
+            size = _require_file(file.stat(), path).st_size
+            if size > MAX_FILE_BYTES:
+                raise _too_large(path)
+            with open(file, "rb", opener=lambda name, flags: os.open(name, flags | _CAUTIOUS)) as stream:
+                return stream.read(min(size, at_most))
+
+    def write(self, path: str, data: bytes) -> None:
+        """All or nothing: after a failure, neither a part of the file nor a new folder is left."""
+        with _explained(path), ExitStack() as undo:
+            file, mode = self._locate(path), None
+            if len(data) > MAX_FILE_BYTES:
+                raise _too_large(path)
+            if path.endswith(("/", os.sep)):
+                raise _refusal(path, "names a folder, not a file", "not_a_file")
+            with suppress(FileNotFoundError):
+                mode = stat.S_IMODE(_require_file(file.stat(), path).st_mode)
+                if not os.access(file, os.W_OK):  # renaming over it would succeed
+                    raise _refusal(path, "is read-only", "permission_denied")
+            for parent in reversed(self._lineage(file.parent)):
+                with suppress(FileExistsError):
+                    parent.mkdir()
+                    undo.callback(parent.rmdir)
+            draft = file.with_name(f".remit-{secrets.token_hex(8)}")
+            draft.touch(0o666 if mode is None else 0o600, exist_ok=False)
+            undo.callback(draft.unlink)
+            with draft.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if mode is not None:
+                draft.chmod(mode)
+            draft.replace(file)
+            undo.pop_all()
+
+    def delete(self, path: str) -> None:
+        with _explained(path):
+            file, named = self._locate(path), self._root / path
+            if named.is_symlink():
+                file = self._confine(self._locate(str(Path(path).parent)) / named.name, path)
+            else:
+                _require_file(file.stat(), path)
+            file.unlink()
+
+    def entries(self, path: str) -> list[Entry]:
+        """What a folder holds, by name, without the store, dot-files and installed or generated code."""
+        with _explained(path):
+            folder, found = self._locate(path), []
+            with os.scandir(folder) as scan:
+                for item in scan:
+                    self._entries_seen += 1
+                    if self._entries_seen > MAX_ENTRIES:
+                        self.truncated = True
+                        break
+                    if not item.name.startswith(".") and item.name not in _IGNORED:
+                        found.append(self._entry(folder / item.name))
+        return sorted(filter(None, found), key=lambda entry: entry.name)
+
+    def walk(self) -> Iterator[Entry]:
+        """Every file, and whatever could not be entered. Shallow ones come first, so limits cut deep ones."""
+        waiting = deque(self.entries("."))
+        while waiting:
+            entry = waiting.popleft()
+            if entry.problem or not entry.name.endswith("/"):
+                yield entry
+            elif not self.truncated:
+                try:
+                    waiting += self.entries(entry.name)
+                except ToolError:
+                    yield Entry(entry.name, "unreadable")
+
+    def _entry(self, path: Path) -> Entry | None:
+        name = path.relative_to(self._root).as_posix()
+        try:
+            real = _real(path)
+            if self._is_hidden(path) or self._is_hidden(real):
+                return None
+            if not real.is_relative_to(self._root):
+                return Entry(name, "leads outside")
+            if whole_characters(name) != name:
+                return Entry(whole_characters(name), "unreadable name")
+            if stat.S_ISDIR(real.stat().st_mode):
+                return Entry(f"{name}/", "" if real == path else "linked folder")
+        except (OSError, RecursionError):
+            return Entry(whole_characters(name), "unreadable")
+        return Entry(name)
+
+    def _locate(self, path: str) -> Path:
+        """Where the path leads, with no link left in it. The file need not exist."""
+        if len(path) > MAX_PATH_CHARS:
+            raise _refusal(path, f"is over {MAX_PATH_CHARS:,} characters long", "invalid_parameters")
+        if "\0" in path or whole_characters(path) != path or _is_reserved(path):
+            raise _refusal(path, "is not a valid file name", "invalid_parameters")
+        # By its spelling first, so that nothing outside, such as a network share, is even looked at.
+        spelt = Path(os.path.normpath(self._root / path))
+        if not (spelt.is_relative_to(self._root) or spelt.is_relative_to(self._given_root)):
+            raise _outside(path)
+        real = self._confine(_real(self._root / path), path)
+        # realpath gives up quietly at a loop, and the links that it leaves could lead anywhere.
+        if any(step.is_symlink() for step in self._lineage(real)):
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        return real
+
+    def _confine(self, real: Path, path: str) -> Path:
+        if not real.is_relative_to(self._root):
+            raise _outside(path)
+        if any(map(self._is_hidden, self._lineage(real))):
+            raise _refusal(path, "is off limits", "permission_denied")
+        return real
+
+    def _lineage(self, path: Path) -> list[Path]:
+        """The path and its parents, up to but without the root."""
+        return [path, *path.parents][: len(path.parts) - len(self._root.parts)]
+
+    def _is_hidden(self, path: Path) -> bool:
+        if _any_spelling(path) in self._hidden_names:
+            return True
+        try:
+            status = path.stat()
+        except OSError:
+            return False
+        return status.st_ino != 0 and _identity(status) in self._hidden_files  # some drives number no files
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # what Path.resolve does at a loop depends on the Python version
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _any_spelling(path: Path) -> Path:
+    """The same for all names that macOS or Windows would take for one file."""
+    return Path(unicodedata.normalize("NFD", str(path)).casefold().rstrip(". "))
+
+
+def _is_reserved(path: str) -> bool:
+    """On Windows, a colon after the drive names a second stream of another file."""
+    return os.name == "nt" and ":" in os.path.splitdrive(path)[1]
+
+
+def _require_file(status: os.stat_result, path: str) -> os.stat_result:
+    if stat.S_ISREG(status.st_mode):
+        return status
+    kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, socket or device"
+    raise _refusal(path, f"is {kind}, not a file", "not_a_file")
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise _refusal(path, "does not exist", "not_found") from None
+    except OSError as error:
+        cause = f"cannot be used: {(error.strerror or 'system error').lower()}"
+        raise _refusal(path, cause, _CODES.get(error.errno, "file_error")) from None
+    except RecursionError:
+        raise _refusal(path, "goes through too many symbolic links", "file_error") from None
+
+
+def _outside(path: str) -> ToolError:
+    return _refusal(path, "is outside the workspace; give a path relative to it", "permission_denied")
+
+
+def _too_large(path: str) -> ToolError:
+    return _refusal(path, f"is over the limit of {MAX_FILE_BYTES // 2**20} MiB", "too_large")
+
+
+def _refusal(path: str, cause: str, code: str) -> ToolError:
+    return ToolError(f"{shorten(path, 120)!r} {cause}.", code=code)

@@ -1,0 +1,99 @@
+"""The tools that an agent gets with a workspace: search, read, calculate, write and delete."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path, PurePath
+
+from remit.core.errors import UsageError
+from remit.core.tool import Tool, ToolError
+from remit.core.values import shorten, whole_characters
+from remit.tools.calculator import calculate
+from remit.tools.decoding import decode_text
+from remit.tools.folder import MAX_ENTRIES, Folder
+from remit.tools.function import tool
+from remit.tools.passages import cut
+from remit.tools.search import search
+
+PAGE_CHARS = 3_000
+
+
+def workspace_tools(root: str | os.PathLike[str], *, hidden: Sequence[Path] = ()) -> list[Tool]:
+    """Tools that reach the files under `root` and no others.
+
+    Args:
+        root: An existing folder.
+        hidden: SQLite databases that the tools must never list or open. They need not exist yet.
+    """
+    # Made absolute now, so that the host may change its working directory later.
+    base = Path(os.path.expanduser(root)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+    stores = [Path(path).absolute() for path in hidden]
+    if not os.fspath(root) or not os.path.isdir(base):  # noqa: PTH112 (Path.is_dir raises on a long name)
+        raise UsageError(f'The workspace "{os.fspath(root)}" is not a folder. Create it, or name another.')
+
+    # The descriptions are part of every prompt, so each is one short sentence.
+
+    @tool(effect="read")
+    def search_files(query: str) -> str:
+        """Search the files for passages that match a question or keywords."""
+        return search(Folder(base, stores), query)
+
+    @tool(effect="read")
+    def read_file(path: str, page: int = 1) -> str:
+        """Read a text file, or list a folder."""
+        folder = Folder(base, stores)
+        with _suggesting_names(folder, path):
+            return _page(_listing(folder, path) if folder.is_folder(path) else _text(folder, path), page)
+
+    @tool(effect="write", targets=["path"])
+    def write_file(path: str, content: str) -> str:
+        """Create or replace a text file."""
+        Folder(base, stores).write(path, whole_characters(content).encode())
+        return f"Wrote {path}."
+
+    @tool(effect="irreversible", targets=["path"])
+    def delete_file(path: str) -> str:
+        """Delete a file."""
+        folder = Folder(base, stores)
+        with _suggesting_names(folder, path):
+            folder.delete(path)
+        return f"Deleted {path}."
+
+    return [search_files, read_file, calculate, write_file, delete_file]
+
+
+def _text(folder: Folder, path: str) -> str:
+    try:
+        return decode_text(folder.read(path)) or "(empty file)"
+    except ValueError as error:
+        raise ToolError(f"{shorten(path, 120)!r} cannot be read: {error}.", code="not_text") from None
+
+
+def _listing(folder: Folder, path: str) -> str:
+    names = "\n".join(entry.name for entry in folder.entries(path)) or "(empty folder)"
+    return f"(Stopped after {MAX_ENTRIES:,} entries.)\n{names}" if folder.truncated else names
+
+
+def _page(text: str, page: int) -> str:
+    pages = list(cut(text, PAGE_CHARS))
+    if not 1 <= page <= len(pages):
+        raise ToolError(f"No such page: the first is 1 and the last {len(pages)}.", code="invalid_parameters")
+    return pages[0] if len(pages) == 1 else f"(page {page} of {len(pages)})\n{pages[page - 1]}"
+
+
+@contextmanager
+def _suggesting_names(folder: Folder, path: str) -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        if error.code != "not_found":
+            raise
+        # By the last part alone, since a model more often gets the folder wrong than the name.
+        files: dict[str, list[str]] = {}
+        for entry in folder.walk():
+            files.setdefault(PurePath(entry.name).name.casefold(), []).append(entry.name)
+        nearest = get_close_matches(PurePath(path).name.casefold()[:100], files, cutoff=0.4)
+        names = [name for key in nearest for name in files[key]][:3]
+        hint = f"Nearest names: {', '.join(names)}" if names else "Use search_files to find a file."
+        raise ToolError(f"{error} {hint}", code="not_found") from None
