@@ -18,6 +18,7 @@ from remit.tools.function import tool
 MAX_CHARS = 2_000
 MAX_DEPTH = 50
 MAX_DIGITS = 1_000
+MAX_EXPONENT_DIGITS = 100
 
 _HUGE = 10**MAX_DIGITS
 _EXACT_BITS = 20_000  # a longer fraction is rounded, which bounds the cost of every operation
@@ -167,6 +168,8 @@ class _Calculation:
     def _power(self, base: Fraction, exponent: Fraction) -> Fraction:
         if base < 0 and exponent.denominator != 1:
             raise ValueError("A negative number has no real root or fractional power.")
+        if abs(exponent) >= 10**MAX_EXPONENT_DIGITS:
+            raise ValueError(f"An exponent is too large: the limit is {MAX_EXPONENT_DIGITS} digits.")
         if base == 0 and exponent < 0:
             raise ZeroDivisionError
         root = _exact_root(base, exponent.denominator)

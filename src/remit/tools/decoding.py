@@ -25,6 +25,13 @@ _NOT_WESTERN = re.compile(
     """,
     re.VERBOSE,
 )
+# charset-normalizer scores the Latin code pages alike, but only one of them spells a real alphabet.
+_ALPHABETS = (
+    ("cp1250", "áäčďéěíĺľňóôŕřšťúůýž"),
+    ("cp1250", "ąćęłńóśźż"),
+    ("cp1250", "čćđšž"),
+    ("cp1254", "âçğ\u0131İîöşûü"),
+)
 
 
 def decode_text(data: bytes) -> str:
@@ -41,13 +48,14 @@ def decode_text(data: bytes) -> str:
     text = data.decode(encoding or _narrow(data), "replace")
     if encoding is not None and _is_binary(text):
         raise ValueError("it is binary, not text")
-    # Old DOS programs end a file with Ctrl-Z.
-    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    # Fixed-width exports leave a NUL here and there, and old DOS programs end a file with Ctrl-Z.
+    text = text.lstrip("\ufeff").replace("\0", "").removesuffix("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _is_binary(text: str) -> bool:
     sample = text[:_SAMPLE_BYTES]
-    return "\0" in text or len(_CONTROL.findall(sample)) > 1 + len(sample) // 20
+    return len(_CONTROL.findall(sample)) > 1 + len(sample) // 20
 
 
 def _wide_or_marked(data: bytes) -> str | None:
@@ -68,10 +76,20 @@ def _narrow(data: bytes) -> str:
     intact = len(text) - len(text.encode("ascii", "ignore")) - damaged
     if intact >= 3 * damaged:  # a stray byte or a cut-off end does not make it another encoding
         return "utf-8"
+    return _code_page(data)
+
+
+def _code_page(data: bytes) -> str:
     # Statistics need more than a short file's few accents, so they are asked only when this looks wrong.
     sample = b"\n".join(line for line in data.splitlines() if not line.isascii())[:_SAMPLE_BYTES]
     if not _NOT_WESTERN.search(sample.decode("cp1252", "replace")):
         return "cp1252"
+    for encoding, alphabet in _ALPHABETS:
+        letters = set(
+            filter(str.isalpha, sample.translate(None, bytes(range(128))).decode(encoding, "replace"))
+        )
+        if len(letters) >= 3 and letters <= set(alphabet + alphabet.upper()):
+            return encoding
     from charset_normalizer import from_bytes
 
     whole_lines = sample.rpartition(b"\n")[0] if len(sample) == _SAMPLE_BYTES else sample

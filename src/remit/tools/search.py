@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 from remit.core.tool import ToolError
 from remit.core.values import shorten
@@ -48,11 +47,13 @@ def search(folder: Folder, query: str) -> str:
 class _Corpus:
     passages: list[Passage] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    text_bytes: int = 0
+    bytes_read: int = 0
+    chars_kept: int = 0
+    """Can outgrow the bytes read many times over, since every row repeats its column names."""
 
     @property
     def full(self) -> bool:
-        return self.text_bytes >= MAX_SEARCH_BYTES or len(self.passages) >= MAX_PASSAGES
+        return max(self.bytes_read, self.chars_kept) >= MAX_SEARCH_BYTES or len(self.passages) >= MAX_PASSAGES
 
     def add(self, folder: Folder, name: str) -> str | None:
         """Take in a file, or say why not."""
@@ -62,15 +63,18 @@ class _Corpus:
             # The start alone gives most binary files away, so that photos cost next to nothing.
             decode_text(folder.read(name, _PROBE_BYTES))
             data = folder.read(name)
-            self.text_bytes += len(data)
             text = decode_text(data)
         except ToolError as error:
             return _REASONS.get(error.code, "unreadable")
         except ValueError:
             return "PDF" if name.lower().endswith(".pdf") else "binary"
-        found = passages(name, text) if text.strip() else iter([Passage(name, 1, 1, "", "(empty)")])
-        self.passages += islice(found, MAX_PASSAGES - len(self.passages))
-        return "in part" if next(found, None) else None
+        for passage in passages(name, text if text.strip() else "(empty)"):
+            if self.full:
+                return "in part"
+            self.passages.append(passage)
+            self.chars_kept += len(passage.text)
+        self.bytes_read += len(data)
+        return None
 
 
 def _best(matches: Sequence[Passage]) -> str:
