@@ -1,0 +1,131 @@
+import pytest
+
+from remit.core.tool import ToolError
+from remit.tools.folder import MAX_FILE_BYTES
+from remit.tools.workspace import workspace_tools
+
+
+@pytest.fixture
+def search(tmp_path):
+    def search(query, files):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return workspace_tools(tmp_path)[0](query)
+
+    return search
+
+
+def test_a_question_finds_the_passage_that_answers_it_first(search):
+    files = {
+        "about.txt": "How do we do it? We have to have a passion for it.",
+        "policy.md": "# Shipping\n\nItems leave in two days.\n\n# Returns\n\nItems are accepted for 30 days.",
+    }
+    result = search("How long do I have to return an item?", files)
+    assert result.startswith("policy.md:7 (Returns)\nItems are accepted for 30 days.")
+    assert "passion" not in result
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("shipped", "Shipping is free."),
+        ("CAFE", "Le café"),
+        ("café", "Le cafe\u0301"),
+        ("strasse", "Straße"),
+        ("lodz", "Łódź"),
+        ("max retries", "MAX_RETRIES = 3"),
+        ("max_retries", "maxRetries = 3"),
+        ("server", "class HTTPServer"),
+        ("github", "See GitHub"),
+        ("a1042", "Order A-1042"),
+        ("A-1042", "Order A1042"),
+        ("1200", "It costs 1,200."),
+        ("Who is in IT?", "IT: Ana"),
+        ("退货期限是多久", "顾客可以在三十天内退货。"),
+        ("返品できますか", "商品は30日以内に返品可能です。"),
+        ("คืนสินค้า", "ลูกค้าสามารถคืนสินค้าได้"),
+        ("반품", "반품은 무료입니다"),
+        ("वापसी", "वापसी मुफ़्त है"),
+        ("Возврат", "возврат товара"),
+    ],
+)
+def test_words_match_however_they_are_written(search, query, text):
+    assert search(query, {"hit.txt": text, "other.txt": "Nothing relevant."}) == f"hit.txt:1\n{text}"
+
+
+def test_an_identifier_finds_its_own_row_first(search):
+    result = search(
+        "status of order A-1042?", {"orders.csv": "id,status\nB-1042,new\nA-1041,new\nA-1042,sent"}
+    )
+    assert result.startswith("orders.csv:4\nid: A-1042; status: sent")
+
+
+def test_file_names_match(search):
+    assert search("opening hours", {"info/opening_hours.txt": "9 to 5"}) == "info/opening_hours.txt:1\n9 to 5"
+
+
+@pytest.mark.parametrize(
+    "query", ["what's \"tea", "tea AND NOT (", "text:tea*", "NEAR(tea ^-)", "tea\0\ud800"]
+)
+def test_a_query_has_no_syntax(search, query):
+    assert search(query, {"a.txt": "tea"}) == "a.txt:1\ntea"
+
+
+def test_the_result_is_short_and_says_that_there_is_more(search):
+    result = search("tea", {f"{number}.txt": "Tea is served daily. " * 100 for number in range(20)})
+    assert len(result) < 1400
+    assert result.endswith("of 100 matches.)")
+
+
+@pytest.mark.parametrize(
+    ("query", "reason"),
+    [("", "No query given"), (" * ", "No query given"), ("zebra", "No match"), ("?", "No match")],
+)
+def test_without_a_match_the_files_are_listed(search, query, reason):
+    assert search(query, {"b.txt": "tea", "a/c.txt": ""}) == f"{reason}. Files: b.txt, a/c.txt"
+
+
+def test_the_list_of_files_is_bounded(search):
+    result = search("*", {f"file-{number}.txt": "" for number in range(300)})
+    assert len(result) < 900
+    assert result.endswith("more")
+
+
+def test_dot_files_and_installed_code_are_left_out(search):
+    names = [".env", ".git/config", "node_modules/a.js", "src/__pycache__/a.txt"]
+    assert search("tea", dict.fromkeys(names, "tea")) == "No match. No files."
+
+
+def test_files_that_could_not_be_searched_are_named(search):
+    files = {
+        "a.txt": "tea",
+        "b.PDF": b"%PDF-1.4 tea",
+        "c.png": b"\0\0\0tea",
+        "d.log": b"x" * (MAX_FILE_BYTES + 1),
+    }
+    assert search("tea", files).endswith("Not searched: b.PDF (PDF), c.png (binary), d.log (too large)")
+
+
+@pytest.mark.parametrize(
+    ("limit", "notice"),
+    [
+        ("search.MAX_SEARCH_BYTES", "b.csv (over the limit)"),
+        ("search.MAX_PASSAGES", "a.csv (in part)"),
+        ("folder.MAX_ENTRIES", "Stopped after"),
+    ],
+)
+def test_reaching_a_limit_is_reported(search, monkeypatch, limit, notice):
+    monkeypatch.setattr(f"remit.tools.{limit}", 1)
+    assert notice in search("tea", dict.fromkeys(["a.csv", "b.csv"], "drink\ntea\ncoffee"))
+
+
+def test_an_overlong_query_is_refused(search):
+    with pytest.raises(ToolError, match="2,000 characters"):
+        search("tea " * 1000, {})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_spreadsheet_export_gives_the_clean_files_result(search, encoding):
+    export = "item;price\r\nCrème;4 €\r\n".encode(encoding)
+    assert search("creme", {"menu.CSV": export}) == "menu.CSV:2\nitem: Crème; price: 4 €"
