@@ -1,0 +1,55 @@
+"""Models by name, and the adapters behind the names. An adapter is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.model import Model
+
+if TYPE_CHECKING:
+    from remit.models.anthropic import Anthropic
+    from remit.models.gemini import Gemini
+    from remit.models.openai_chat import OpenAIChat
+    from remit.models.openai_responses import OpenAIResponses
+    from remit.models.prices import Price
+
+__all__ = ["Anthropic", "Gemini", "OpenAIChat", "OpenAIResponses", "Price", "resolve_model"]
+
+_MODULES = {
+    "Anthropic": "anthropic",
+    "Gemini": "gemini",
+    "OpenAIChat": "openai_chat",
+    "OpenAIResponses": "openai_responses",
+    "Price": "prices",
+}
+
+
+def resolve_model(spec: str) -> Model:
+    """The model for a spec such as "openai:gpt-4o-mini". Nothing is loaded or contacted yet."""
+    from remit.models.providers import PROVIDERS
+
+    prefix, colon, name = (piece.strip() for piece in spec.partition(":"))
+    if prefix == "local":
+        from remit.models.local import LocalModel
+
+        return LocalModel(name or None)
+    if prefix not in PROVIDERS:
+        hint = did_you_mean(prefix, [*PROVIDERS, "local"])
+        if colon:
+            raise UsageError(f'Unknown model provider "{prefix}"{hint}')
+        raise UsageError(f'The model "{spec}" needs a provider, as in "openai:gpt-4o-mini"{hint}')
+    adapter = PROVIDERS[prefix].adapter
+    options = {"provider": prefix} if adapter == "OpenAIChat" else {}
+    model: Model = _load(adapter)(name, **options)
+    return model
+
+
+def _load(name: str) -> type:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    loaded: type = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return loaded
+
+
+if not TYPE_CHECKING:  # Seen by a type checker, it would make every misspelt name valid.
+    __getattr__ = _load

@@ -1,0 +1,101 @@
+"""Request bodies are joined from pieces that were encoded once. These are the pieces that all APIs share."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from remit.core.messages import Media, Message, Text
+from remit.core.values import Json, map_strings, whole_characters
+
+UNSIGNED = "skip_thought_signature_validator"
+"""What Gemini accepts as the signature of a call that it did not make."""
+
+_ILLEGAL = re.compile(r"[^a-zA-Z0-9_-]")
+_STRICT_KEYWORDS = frozenset(
+    {"type", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "const"}
+    | {"$defs", "title", "description"}
+)
+
+
+def encode(value: Json) -> bytes:
+    try:
+        return to_json(value, inf_nan_mode="strings")
+    except PydanticSerializationError:
+        return to_json(map_strings(value, whole_characters), inf_nan_mode="strings")
+
+
+def encode_each(values: Iterable[Json]) -> bytes:
+    """The inside of an array."""
+    return encode(list(values))[1:-1]
+
+
+def assemble(fields: Mapping[str, Json], **arrays: Iterable[bytes]) -> bytes:
+    """An object of fields, and of arrays whose items are already encoded. An empty array is left out."""
+    members = [encode(fields)[1:-1]] if fields else []
+    for name, items in arrays.items():
+        if name not in fields and (inside := b",".join(filter(None, items))):
+            members.append(b'"%b":[%b]' % (name.encode(), inside))
+    return b"{%b}" % b",".join(members)
+
+
+def merged(base: Mapping[str, Json], over: Mapping[str, Json]) -> dict[str, Json]:
+    """Objects merge key by key, so that one nested setting does not wipe out its neighbours."""
+    result = dict(base)
+    for key, value in over.items():
+        nested = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if nested else value
+    return result
+
+
+def given(**fields: Json) -> dict[str, Json]:
+    """The fields that are not None."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def legal_name(name: str) -> str:
+    """A name that every provider accepts in a history, even if the model invented one that it would not."""
+    name = _ILLEGAL.sub("_", name[:64])
+    return name if name[:1].isalpha() or name.startswith("_") else f"_{name}"[:64]
+
+
+def paragraphs(message: Message) -> str:
+    """A message's text. A user's parts are separate pieces, while a model's are one text cut by calls."""
+    if message.role == "assistant":
+        return message.text
+    return "\n\n".join(part.text for part in message.parts if isinstance(part, Text))
+
+
+def data_url(media: Media) -> str:
+    return f"data:{media.media_type};base64,{media.data}"
+
+
+def schema_in_words(instructions: str, schema: Json) -> str:
+    """Instructions that ask for a schema, where the API cannot enforce it."""
+    ask = f"Write your answer as JSON that fits this schema, and nothing else:\n{encode(schema).decode()}"
+    return f"{instructions}\n\n{ask}".lstrip()
+
+
+def is_strict(schema: Json) -> bool:
+    """Whether providers can enforce the schema: closed objects, nothing optional, only basic keywords."""
+    return schema.get("type") == "object" and _is_strict(schema)
+
+
+def _is_strict(node: Json) -> bool:
+    if not isinstance(node, dict):
+        return False
+    if "$ref" in node:
+        return len(node) == 1
+    if not node.keys() <= _STRICT_KEYWORDS or not node.keys() & {"type", "anyOf"}:
+        return False
+    kinds, properties = node.get("type", ()), node.get("properties", {})
+    if "object" in kinds and (
+        node.get("additionalProperties") is not False
+        or node.get("required") is None
+        or set(node["required"]) != set(properties)
+    ):
+        return False
+    children = [*properties.values(), *node.get("$defs", {}).values(), *node.get("anyOf", ())]
+    if "array" in kinds:
+        children.append(node.get("items"))
+    return all(map(_is_strict, children))

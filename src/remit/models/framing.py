@@ -1,0 +1,89 @@
+"""Bytes in, JSON documents out, whether the reply is one document or server-sent events."""
+
+import json
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+
+from remit.core.values import Json
+from remit.models.faults import BadReply
+
+_decode = json.JSONDecoder(strict=False).decode
+
+
+class Framing:
+    """Linear in time, and gives the same documents however the bytes are cut.
+
+    The first byte decides the format, since servers stream unasked and mislabel what they send.
+    """
+
+    def __init__(self) -> None:
+        self.done = False
+        """OpenAI's end marker has been seen."""
+        self._streamed: bool | None = None
+        self._held: list[bytes] = []
+        self._after_return = False
+        self._data: list[bytes] = []
+        self._is_error = False
+
+    def feed(self, chunk: bytes) -> Iterator[Json]:
+        if self._streamed is None:
+            chunk = chunk.lstrip(BOM_UTF8 + b" \t\r\n")
+            if chunk:
+                self._streamed = chunk[0] not in b"{["
+        if not self._streamed:
+            self._held.append(chunk)
+            return
+        for piece in chunk.splitlines(keepends=True):
+            rest_of_crlf = self._after_return and piece == b"\n"
+            self._after_return = piece.endswith(b"\r")
+            if rest_of_crlf:
+                continue
+            self._held.append(piece)
+            if piece.endswith((b"\n", b"\r")):
+                yield from self._line()
+
+    def close(self) -> Iterator[Json]:
+        if self._streamed:
+            yield from self._line()
+            yield from self._event()
+        else:
+            document = _parse(b"".join(self._held))
+            yield from document if isinstance(document, list) else [document]
+
+    def _line(self) -> Iterator[Json]:
+        line = b"".join(self._held).rstrip(b"\r\n")
+        self._held.clear()
+        field, _, value = line.partition(b":")
+        if not line:
+            yield from self._event()
+        elif field in (b"data", b"error"):  # Older llama.cpp servers use the second.
+            self._data.append(value.strip())
+        if field == b"error" or (field == b"event" and value.strip() == b"error"):
+            self._is_error = True
+
+    def _event(self) -> Iterator[Json]:
+        lines, self._data = [line for line in self._data if line], []
+        if self.done:
+            return
+        if self._is_error:
+            raise BadReply(b"\n".join(lines).decode(errors="replace") or "an error event")
+        if len(lines) > 1:
+            try:
+                whole = _parse(b"\n".join(lines))
+            except BadReply:
+                pass  # Some servers leave out the blank line between events.
+            else:
+                yield whole
+                return
+        for line in lines:
+            if line == b"[DONE]":
+                self.done = True
+                return
+            yield _parse(line)
+
+
+def _parse(data: bytes) -> Json:
+    try:
+        return _decode(data.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise BadReply("it is cut short, or is not JSON") from None

@@ -1,0 +1,153 @@
+"""Google's Gemini API."""
+
+from collections.abc import Collection, Mapping
+from itertools import groupby
+from typing import ClassVar, Unpack
+from urllib.parse import quote
+
+from remit.core.messages import Media, Message, Part, Text, ToolCall, ToolResult
+from remit.core.model import Request
+from remit.core.tool import Signature
+from remit.core.values import Json
+from remit.models.bodies import UNSIGNED, assemble, given, legal_name, schema_in_words
+from remit.models.faults import BadReply
+from remit.models.options import Options
+from remit.models.reader import DraftCall, Finish, Reader, tally
+from remit.models.remote import RemoteModel
+
+_BLOCKED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
+_FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length"}
+_MODES = {"required": "ANY", "none": "NONE"}
+
+
+class Gemini(RemoteModel):
+    """A model behind Gemini's generateContent."""
+
+    _QUIRKS: ClassVar[Mapping[str, str]] = {"no logprobs": r"answered 4.*logprobs"}
+
+    def __init__(self, model: str, **options: Unpack[Options]) -> None:
+        super().__init__("gemini", model, **options)
+        self._model = model.removeprefix("models/")
+        self._media_types -= {"image/gif"}
+
+    def _path(self, *, stream: bool) -> str:
+        version = "" if self._transport.path.endswith(("/v1", "/v1beta", "/v1alpha")) else "/v1beta"
+        method = "streamGenerateContent?alt=sse" if stream else "generateContent"
+        return f"{version}/models/{quote(self._model, safe='')}:{method}"
+
+    def _body(self, request: Request, *, stream: bool) -> bytes:
+        settings, instructions = request.settings, request.instructions
+        config = given(
+            temperature=settings.temperature, seed=settings.seed, maxOutputTokens=settings.max_output_tokens
+        )
+        if request.schema is not None:
+            if request.tools:  # Not every model takes both.
+                instructions = schema_in_words(instructions, request.schema)
+            else:
+                config |= {"responseMimeType": "application/json", "responseJsonSchema": request.schema}
+        if request.logprobs and "no logprobs" not in self._quirks:
+            config |= {"responseLogprobs": True, "logprobs": 20}
+        fields: dict[str, Json] = {"generationConfig": config}
+        if instructions:
+            fields["systemInstruction"] = {"parts": [{"text": instructions}]}
+        if request.tools and request.tool_choice in _MODES:
+            fields["toolConfig"] = {"functionCallingConfig": {"mode": _MODES[request.tool_choice]}}
+
+        # The results of one turn's calls must share one turn, with nothing else in it.
+        written = zip(request.messages, self._encoded(request.messages), strict=True)
+        contents = [
+            b'{"role":"%b","parts":[%b]}'
+            % (b"model" if role == "assistant" else b"user", b",".join([parts for _, parts in run]))
+            for role, run in groupby((pair for pair in written if pair[1]), lambda pair: pair[0].role)
+        ]
+        declared = self._declarations(request.tools)
+        tools = [b'{"functionDeclarations":[%b]}' % declared] if declared else []
+        return assemble(self._with_extra(fields, request), tools=tools, contents=contents)
+
+    def _write(self, message: Message) -> list[Json]:
+        parts = [written for part in message.parts if (written := _part(part))]
+        calls = [part for part in parts if "functionCall" in part]
+        texts = [part for part in parts if "text" in part]
+        if calls:
+            calls[0]["thoughtSignature"] = UNSIGNED
+        for echo in self._echoes(message):
+            order = echo.get("call")
+            for part in texts[-1:] if order is None else calls[order : order + 1]:
+                part["thoughtSignature"] = echo["signature"]
+        return parts
+
+    def _declare(self, tool: Signature) -> Json:
+        return {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}
+
+    def _reader(self, tools: frozenset[str], *, recover: bool) -> Reader:
+        return GeminiReader(self.name, tools, recover=recover)
+
+
+def _part(part: Part) -> Json:
+    match part:
+        case Text() if part.text:
+            return {"text": part.text}
+        case Media():
+            return {"inlineData": {"mimeType": part.media_type, "data": part.data}}
+        case ToolCall():
+            return {
+                "functionCall": given(id=part.id or None, name=legal_name(part.name), args=part.arguments)
+            }
+        case ToolResult():
+            response = {"error" if part.failed else "output": part.text}
+            return {
+                "functionResponse": given(id=part.id or None, name=legal_name(part.name), response=response)
+            }
+    return None
+
+
+class GeminiReader(Reader):
+    """A whole reply and a streamed event have the same shape."""
+
+    def __init__(self, model: str, tools: Collection[str] = (), *, recover: bool = False) -> None:
+        super().__init__(model, tools, recover=recover)
+        self._calls = 0
+        self._signatures: dict[int | None, str] = {}
+        """By the order of the call that was signed. None stands for the text."""
+
+    def read(self, event: dict[str, Json]) -> None:
+        if usage := event.get("usageMetadata"):
+            self.count(
+                input=usage.get("promptTokenCount"),
+                output=tally(usage.get("candidatesTokenCount")) + tally(usage.get("thoughtsTokenCount")),
+                cached=usage.get("cachedContentTokenCount"),
+            )
+        if (event.get("promptFeedback") or {}).get("blockReason"):
+            self.finish = "refusal"
+        for candidate in event.get("candidates") or ():
+            if not candidate.get("index"):
+                self._read_candidate(candidate)
+
+    def conclude(self) -> None:
+        for order, signature in self._signatures.items():
+            self.keep({"call": order, "signature": signature})
+
+    def _read_candidate(self, candidate: dict[str, Json]) -> None:
+        for part in (candidate.get("content") or {}).get("parts") or ():
+            call = part.get("functionCall")
+            if signature := part.get("thoughtSignature"):
+                self._signatures[self._calls if call else None] = signature
+            if call:
+                self._calls += 1
+                self.add(DraftCall(call.get("name") or "", call.get("id") or "", value=call.get("args")))
+            elif part.get("thought"):
+                self.think(part.get("text"))
+            else:
+                self.say(part.get("text"))
+        for step in ((candidate.get("logprobsResult") or {}).get("topCandidates") or ())[:1]:
+            # Google's JSON leaves out a zero.
+            self.rank(
+                (top.get("token", ""), top.get("logProbability", 0)) for top in step.get("candidates", ())
+            )
+        reason = candidate.get("finishReason")
+        if reason in _FINISHES:
+            self.finish = _FINISHES[reason]
+        elif reason and reason.removeprefix("IMAGE_") in _BLOCKED:
+            self.finish = "refusal"
+        elif reason and reason != "FINISH_REASON_UNSPECIFIED":
+            raise BadReply(f'it ended with the reason "{reason}"')

@@ -1,0 +1,84 @@
+"""What a request costs, from the user's figures or from the catalogue that genai-prices ships."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from remit.core.budget import Tokens
+from remit.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class Price:
+    """US dollars per million tokens. A cache rate that is not given is the input rate."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, rate in vars(self).items():
+            if rate is None and name not in ("input", "output"):
+                continue
+            if not isinstance(rate, int | float) or not 0 <= rate < math.inf:
+                raise UsageError(f"Price: {name}={rate!r} is not a number of dollars, zero or more.")
+
+    def cost(self, tokens: Tokens) -> float:
+        """US dollars for one request."""
+        fresh = max(tokens.input - tokens.cached - tokens.cache_written, 0)
+        return (
+            fresh * self.input
+            + tokens.cached * (self.input if self.cached_input is None else self.cached_input)
+            + tokens.cache_written * (self.input if self.cache_write is None else self.cache_write)
+            + tokens.output * self.output
+        ) / 1e6
+
+
+class Listing:
+    """A model's entry in the catalogue."""
+
+    def __init__(self, entry: "ModelInfo") -> None:
+        self._entry = entry
+        self.context_window = entry.context_window
+
+    def cost(self, tokens: Tokens) -> float | None:
+        # The package's own sum validates the whole entry each time, which costs more than the rest of a step.
+        listed = vars(self._entry.get_prices(datetime.now(UTC)))
+        rates = {key: _rate(value, tokens.input) for key, value in listed.items() if value is not None}
+        if "input_mtok" not in rates:
+            return 0.0 if self._entry.id.endswith(":free") else None
+        price = Price(
+            input=rates["input_mtok"],
+            output=rates.get("output_mtok", 0.0),
+            cached_input=rates.get("cache_read_mtok"),
+            cache_write=rates.get("cache_write_mtok"),
+        )
+        return price.cost(tokens) + rates.get("requests_kcount", 0.0) / 1000
+
+
+@lru_cache(maxsize=256)
+def look_up(model: str, provider: str, url: str) -> Listing | None:
+    """The entry under whoever owns the URL, or under `provider` if the URL is unknown, as a proxy's is."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    catalogue = get_snapshot()
+    try:
+        owner = catalogue.find_provider(None, None, url)
+    except LookupError:
+        owner = catalogue.find_provider(None, provider, None)
+    entry = owner.find_model(model.lower(), all_providers=catalogue.providers)
+    return Listing(entry) if entry else None
+
+
+def _rate(listed: Any, input_tokens: int) -> float:
+    """A prompt that passes the start of a tier pays that tier's rate on every token."""
+    for tier in reversed(getattr(listed, "tiers", ())):
+        if input_tokens > tier.start:
+            return float(tier.price)
+    return float(getattr(listed, "base", listed))

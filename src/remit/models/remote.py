@@ -1,0 +1,238 @@
+"""What the adapters share: options, credentials, prices, and the course of one request."""
+
+import asyncio
+import json
+import operator
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import ClassVar, Unpack
+
+import httpx2
+
+from remit.core.budget import Tokens
+from remit.core.errors import UsageError
+from remit.core.messages import Media, Message, Opaque
+from remit.core.model import Model, ModelError, OnDelta, Reply, Request
+from remit.core.tool import Signature
+from remit.core.values import Json
+from remit.models.bodies import encode_each, merged
+from remit.models.faults import BadReply
+from remit.models.options import Options, check_options
+from remit.models.prices import Listing, Price, look_up
+from remit.models.providers import PROVIDERS
+from remit.models.reader import Delta, Reader
+from remit.models.transport import Transport, is_loopback, origin, parse_url
+
+IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+PDF = "application/pdf"
+
+
+class RemoteModel(Model):
+    """A model behind an HTTP API. A subclass says how to write a request and how to read the reply."""
+
+    _QUIRKS: ClassVar[Mapping[str, str]] = {}
+    """Ways in which some models depart from their API, each with a pattern for the error that reveals it."""
+
+    def __init__(self, provider: str, model: str, **options: Unpack[Options]) -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise UsageError(f'The model has no name. Write it as "{provider}:NAME".')
+        self.name = f"{provider}:{model}"
+        check_options(self.name, options)
+        self._model = model
+        self._provider = PROVIDERS[provider]
+        self._options = options
+        self._quirks: frozenset[str] = frozenset()
+        self._media_types = IMAGES | {PDF} if self._provider.takes_pdf else IMAGES
+        self._declared: tuple[Sequence[Signature], bytes] = ((), b"")
+        self._prepared = False
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    @cached_property
+    def context_window(self) -> int:  # type: ignore[override]
+        if window := self._options.get("context_window"):
+            return window
+        stated = os.environ.get(self._provider.window_variable or "", "")
+        if stated.isdecimal() and int(stated):
+            return int(stated)
+        return (self._listing and self._listing.context_window) or self._provider.window
+
+    def cost(self, tokens: Tokens) -> float | None:
+        return self._tariff.cost(tokens) if self._tariff else None
+
+    async def prepare(self) -> None:
+        if not self._prepared:
+            # A server that is down is not the caller's mistake. The request will report it, and be retried.
+            with suppress(ModelError):
+                await self._prepare()
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        if not self._prepared:
+            await self._prepare()
+        while True:
+            known = self._quirks
+            try:
+                return await self._attempt(request, on_delta)
+            except ModelError as error:
+                # This is no retry: the next request is a different one, and each quirk is learned once.
+                said = str(error).removeprefix(self.name)
+                found = {name for name, sign in self._QUIRKS.items() if re.search(sign, said, re.IGNORECASE)}
+                if found <= known:
+                    raise
+                self._quirks |= found
+
+    @abstractmethod
+    def _path(self, *, stream: bool) -> str:
+        """Where requests go, after the base URL."""
+
+    @abstractmethod
+    def _body(self, request: Request, *, stream: bool) -> bytes: ...
+
+    @abstractmethod
+    def _write(self, message: Message) -> list[Json]:
+        """A message as the API's items."""
+
+    @abstractmethod
+    def _declare(self, tool: Signature) -> Json: ...
+
+    @abstractmethod
+    def _reader(self, tools: frozenset[str], *, recover: bool) -> Reader: ...
+
+    def _headers(self) -> dict[str, str]:
+        return {}
+
+    async def _inspect_server(self) -> None:
+        """Ask the server about itself, before the first request."""
+
+    async def _inspect_response(self, request: Request, response: httpx2.Response) -> None:
+        """Look at a successful response before its body is read."""
+
+    async def _attempt(self, request: Request, on_delta: OnDelta | None) -> Reply:
+        return await self._send(request, on_delta)
+
+    async def _send(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        transport, stream = self._transport, on_delta is not None
+        body = self._body(request, stream=stream)
+        recover = self._options.get("recover_text_calls", False) and request.tool_choice != "none"
+        reader = self._reader(frozenset(tool.name for tool in request.tools), recover=recover)
+        try:
+            try:
+                async with transport.open(transport.path + self._path(stream=stream), body) as response:
+                    await self._inspect_response(request, response)
+                    await transport.read(response, lambda chunk: _report(reader.feed(chunk), on_delta))
+            except ModelError:
+                if not reader.framing.done:  # After the end marker, an untidy close loses nothing.
+                    raise
+            deltas, reply = reader.close()
+        except BadReply as bad:
+            detail = bad.detail if isinstance(bad.detail, str) else json.dumps(bad.detail)
+            raise transport.error(200, detail, {}) from None
+        _report(deltas, on_delta)
+        return reply
+
+    def _encoded(self, messages: Sequence[Message]) -> list[bytes]:
+        """Each message's items, as the inside of an array."""
+        key, encode = (self.name, self._quirks), self._encode
+        return [message.derived(key, encode) for message in messages]
+
+    def _encode(self, message: Message) -> bytes:
+        for part in message.parts:
+            if isinstance(part, Media) and (
+                message.role != "user" or part.media_type not in self._media_types
+            ):
+                raise ModelError(
+                    f"{self.name} cannot take {part.media_type} from the {message.role}. From the user it "
+                    f"takes {', '.join(sorted(self._media_types))}. Convert the file, or use another model."
+                )
+        return encode_each(self._write(message))
+
+    def _declarations(self, tools: Sequence[Signature]) -> bytes:
+        """The tools, as the inside of an array. Step after step they are the same objects."""
+        before, encoded = self._declared
+        if len(tools) != len(before) or not all(map(operator.is_, tools, before)):
+            encoded = encode_each(map(self._declare, tools))
+            self._declared = tuple(tools), encoded
+        return encoded
+
+    def _is_echo(self, part: object) -> bool:
+        # Signatures and encrypted reasoning are valid only for the model that made them.
+        return isinstance(part, Opaque) and part.provider == self.name and isinstance(part.data, dict)
+
+    def _echoes(self, message: Message) -> list[dict[str, Json]]:
+        return [part.data for part in message.parts if isinstance(part, Opaque) and self._is_echo(part)]
+
+    def _with_extra(self, fields: dict[str, Json], request: Request) -> dict[str, Json]:
+        return merged(merged(fields, self._options.get("extra") or {}), request.settings.extra)
+
+    async def _prepare(self) -> None:
+        _ = self._transport
+        if self._provider.catalogue and not (
+            self._options.get("price") and self._options.get("context_window")
+        ):
+            # Loading the catalogue would hold up the caller's loop for a quarter of a second.
+            await asyncio.to_thread(lambda: self._listing)
+        await self._inspect_server()
+        self._prepared = True
+
+    @cached_property
+    def _url(self) -> httpx2.URL:
+        provider = self._provider
+        text = self._options.get("base_url") or os.environ.get(provider.url_variable) or provider.url
+        if not text:
+            raise UsageError(f"{self.name} has no address. Set {provider.url_variable}, or pass base_url.")
+        bare_host = provider.self_hosted and "://" not in text  # As OLLAMA_HOST is usually written.
+        url = parse_url(f"http://{text.strip()}" if bare_host else text.strip(), self.name)
+        if bare_host and url.port is None and provider.url and not text.endswith(":80"):
+            url = url.copy_with(port=httpx2.URL(provider.url).port)
+        return url.copy_with(path=provider.api_path) if provider.api_path and url.path == "/" else url
+
+    @cached_property
+    def _at_home(self) -> bool:
+        """Whether requests go to the provider itself, and not to a proxy or an imitation."""
+        return self._provider.url is None or self._url.host == httpx2.URL(self._provider.url).host
+
+    @cached_property
+    def _transport(self) -> Transport:
+        provider, url = self._provider, self._url
+        own = {name.lower(): value.strip() for name, value in (self._options.get("headers") or {}).items()}
+        key = self._options.get("api_key")
+        if key is None:
+            key = next(filter(None, map(os.environ.get, provider.key_variables)), "")
+        headers = self._headers()
+        if key := key.strip():
+            headers[provider.key_header] = f"Bearer {key}" if provider.key_header == "authorization" else key
+        elif (
+            self._at_home
+            and not provider.self_hosted
+            and not own.keys() & {"authorization", provider.key_header}
+        ):
+            variables = " or ".join(provider.key_variables)
+            raise UsageError(f"{self.name} needs an API key. Set {variables}, or pass api_key.")
+        return Transport(
+            self.name, url, headers | own, [key, *own.values()], self._options.get("timeout", 600.0)
+        )
+
+    @cached_property
+    def _listing(self) -> Listing | None:
+        catalogue = self._provider.catalogue
+        return look_up(self._model, catalogue, origin(self._url)) if catalogue else None
+
+    @cached_property
+    def _tariff(self) -> Price | Listing | None:
+        if price := self._options.get("price"):
+            return price
+        # Ollama hands a model with this ending on to its paid service.
+        if self._provider.self_hosted and is_loopback(self._url) and not self._model.endswith("cloud"):
+            return Price(input=0, output=0)
+        return self._listing
+
+
+def _report(deltas: list[Delta], on_delta: OnDelta | None) -> None:
+    if on_delta:
+        for channel, text in deltas:
+            on_delta(channel, text)

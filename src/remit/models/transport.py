@@ -1,0 +1,196 @@
+"""One HTTP exchange with a provider. It never retries, and no error that it raises holds a credential."""
+
+import base64
+import ipaddress
+import json
+import re
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import quote, unquote
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+from remit.core.errors import UsageError
+from remit.core.model import ModelError, ModelFault
+from remit.core.values import Json, shorten, whole_characters
+from remit.models.connections import Route, borrow
+from remit.models.faults import cause, diagnose, retry_after
+
+MAX_REPLY_BYTES = 64 * 2**20
+_MAX_ERROR_BYTES = 2**16
+_CONNECT_SECONDS = 10.0
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "remit"}
+
+
+def parse_url(text: str, label: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL, ValueError):
+        url = httpx2.URL(text)
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
+            return url
+    # The text is not quoted, since there is no telling which part of it is a password.
+    raise UsageError(f"{label}: the base URL is not valid. Write it as http(s)://host[:port][/path].")
+
+
+def origin(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def is_loopback(url: httpx2.URL) -> bool:
+    try:
+        address = ipaddress.ip_address(url.host)
+    except ValueError:
+        return url.host == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+class Transport:
+    """Requests to one server. `secrets` are kept out of errors, as is whatever the URL carries."""
+
+    def __init__(
+        self, label: str, url: httpx2.URL, headers: Mapping[str, str], secrets: Iterable[str], timeout: float
+    ) -> None:
+        self.path = url.raw_path.decode().partition("?")[0].rstrip("/")
+        self._label = label
+        self._query = url.query.decode()
+        self._route = Route(origin(url), _proxy_for(url, label))
+        self._timeout = httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)).as_dict()
+        self._urls: dict[str, httpx2.URL] = {}
+
+        login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode() if url.userinfo else ""
+        headers = _HEADERS | ({"authorization": f"Basic {login}"} if login else {}) | dict(headers)
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+                raise UsageError(f"{label}: a name in headers holds a character that HTTP does not allow.")
+            if not (value.isascii() and value.isprintable()):
+                raise UsageError(
+                    f'{label}: the key or value for the header "{name}" holds a line break or a character '
+                    "outside ASCII. Copy it again."
+                )
+        self._headers = httpx2.Headers(headers)
+        in_query = [pair.split("=", 1)[-1] for pair in self._query.split("&")]
+        self._secrets = _matcher([*secrets, login, url.username, url.password, *in_query])
+
+    @asynccontextmanager
+    async def open(self, path: str, body: bytes | None = None) -> AsyncIterator[httpx2.Response]:
+        """POST the body, or GET without one. Gives a successful response, unread, or raises ModelError."""
+        request = httpx2.Request(
+            "GET" if body is None else "POST",
+            self._url(path),
+            headers=self._headers,
+            content=body,
+            extensions={"timeout": self._timeout},
+        )
+        try:
+            async with borrow(self._route) as connection:
+                response = await connection.handle_async_request(request)
+                try:
+                    if not response.is_success:
+                        raise self.error(response.status_code, await _error_text(response), response.headers)
+                    yield response
+                finally:
+                    await response.aclose()
+        except (httpx2.RequestError, ssl.SSLError) as error:
+            raise self._network_error(error) from None
+
+    async def read(self, response: httpx2.Response, take: Callable[[bytes], None]) -> None:
+        """Hand over the body as it arrives."""
+        size = 0
+        async for chunk in response.aiter_bytes():
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                limit = f"{MAX_REPLY_BYTES / 2**20:g} MiB"
+                raise self._fault(f"sent a reply of over {limit}", "", "rejected", "Set max_output_tokens.")
+            take(chunk)
+
+    async def describe(self, path: str) -> Json:
+        """What a server says about itself at a path, or None if it has no such page."""
+        body = bytearray()
+        try:
+            async with self.open(path) as response:
+                await self.read(response, body.extend)
+            return json.loads(body)
+        except ModelError as error:
+            if error.fault == "transient":
+                raise
+        except (ValueError, RecursionError):
+            pass
+        return None
+
+    def error(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
+        """The error for a status and a body. Status 200 stands for a fault inside the reply."""
+        detail = body
+        with suppress(ValueError, RecursionError):
+            detail = cause(json.loads(body)) or body
+        what = "gave no complete reply" if status == 200 else f"answered {status}"
+        error = self._fault(what, detail, *diagnose(status, body))
+        error.retry_after = retry_after(headers, body)
+        return error
+
+    def _network_error(self, error: Exception) -> ModelError:
+        detail = str(error) or type(error).__name__
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            what, advice = "could not be reached", "Check the base URL, and that the server is running."
+        elif isinstance(error, httpx2.TimeoutException):
+            what, advice = f"was silent for {self._timeout['read']:g} s", "Try again, or raise timeout."
+        else:
+            what, advice = "broke off the reply", "Try again later."
+        return self._fault(what, detail, "transient", advice)
+
+    def _fault(self, what: str, detail: str, fault: ModelFault, advice: str) -> ModelError:
+        # Redact before shortening, or half of a key could be left.
+        detail = shorten(self._secrets.sub("[redacted]", whole_characters(detail)), 500).rstrip(".")
+        detail = "".join(filter(str.isprintable, detail))
+        what = f"{what}: {detail}" if detail else what
+        return ModelError(f"{self._label}: {self._route.origin} {what}. {advice}", fault)
+
+    def _url(self, path: str) -> httpx2.URL:
+        if path not in self._urls:
+            query = ("&" if "?" in path else "?") + self._query if self._query else ""
+            self._urls[path] = httpx2.URL(self._route.origin + path + query)
+        return self._urls[path]
+
+
+async def _error_text(response: httpx2.Response) -> str:
+    body = bytearray()
+    with suppress(httpx2.RequestError):  # The status still says what went wrong.
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > _MAX_ERROR_BYTES:
+                break
+    return body[:_MAX_ERROR_BYTES].decode(errors="replace")
+
+
+def _proxy_for(url: httpx2.URL, label: str) -> str | None:
+    if is_loopback(url) or proxy_bypass(url.netloc.decode()):
+        return None
+    proxies = getproxies()
+    if not (proxy := proxies.get(url.scheme) or proxies.get("all")):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    try:
+        httpx2.AsyncHTTPTransport(verify=False, proxy=proxy)  # Built only to learn now whether it can be.
+    except (ValueError, ImportError, httpx2.InvalidURL):
+        raise UsageError(
+            f"{label}: the proxy in {url.scheme.upper()}_PROXY or ALL_PROXY cannot be used. "
+            'Give an http(s) URL, or for SOCKS run: pip install "httpx2[socks]"'
+        ) from None
+    return proxy
+
+
+def _matcher(secrets: Iterable[str]) -> re.Pattern[str]:
+    """Matches each secret as a server might echo it, and OpenAI's half-masked quotation of a key."""
+    forms = {
+        form
+        for secret in secrets
+        for word in secret.removeprefix("Bearer ").split()
+        for escaped in [json.dumps(word)[1:-1]]
+        for form in (word, unquote(word), quote(word, safe=""), escaped, escaped.replace("/", r"\/"))
+    }
+    # A dummy key such as "x" must not eat the letters of other words.
+    patterns = [
+        re.escape(form) if len(form) >= 8 else rf"(?<!\w){re.escape(form)}(?!\w)"
+        for form in sorted(forms, key=len, reverse=True)
+    ]
+    return re.compile("|".join([*patterns, r"\bsk-[\w*-]{8,}"]))
