@@ -1,13 +1,14 @@
 """Anthropic's Messages API, with prompt caching."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import ClassVar, Unpack
 
 from remit.core.messages import Media, Message, Opaque, Part, Text, ToolCall, ToolResult
 from remit.core.model import Request
 from remit.core.tool import Signature
 from remit.core.values import Json
-from remit.models.bodies import assemble, encode, given, is_strict, legal_name, schema_in_words
+from remit.models.bodies import assemble, encode, given, is_strict, join_turns, legal_name, schema_in_words
 from remit.models.faults import BadReply
 from remit.models.options import Options
 from remit.models.reader import DraftCall, Finish, Reader, tally
@@ -15,6 +16,8 @@ from remit.models.remote import PDF, RemoteModel
 
 _OUTPUT_TOKENS = 8192
 """The API demands a limit. This much is allowed on top of any thinking budget."""
+_USER = b'{"role":"user","content":['
+_HEADS = {"user": _USER, "tool": _USER, "assistant": b'{"role":"assistant","content":['}
 _FINISHES: dict[str, Finish] = {
     "end_turn": "stop",
     "tool_use": "stop",
@@ -27,7 +30,7 @@ _FINISHES: dict[str, Finish] = {
 
 
 class Anthropic(RemoteModel):
-    """A model behind the Messages API, which takes no seed and gives no log probabilities."""
+    """A model behind the Messages API, which takes no temperature or seed, and gives no log probabilities."""
 
     _QUIRKS: ClassVar[Mapping[str, str]] = {
         "no forced calls": r"answered 400.*tool_choice",
@@ -38,19 +41,14 @@ class Anthropic(RemoteModel):
         super().__init__("anthropic", model, **options)
 
     def _headers(self) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"}
+        return {"anthropic-version": "2026-10-21"}
 
     def _path(self, *, stream: bool) -> str:
         return "/messages" if self._transport.path.endswith("/v1") else "/v1/messages"
 
     def _body(self, request: Request, *, stream: bool) -> bytes:
         settings, instructions = request.settings, request.instructions
-        fields = given(
-            model=self._model,
-            max_tokens=settings.max_output_tokens,
-            temperature=settings.temperature,
-            stream=stream or None,
-        )
+        fields = given(model=self._model, max_tokens=settings.max_output_tokens, stream=stream or None)
         if request.tools and request.tool_choice == "none":
             fields["tool_choice"] = {"type": "none"}
         elif request.tools and request.tool_choice == "required" and "no forced calls" not in self._quirks:
@@ -69,28 +67,15 @@ class Anthropic(RemoteModel):
         # The API allows four breakpoints. A caller who sets cache_control has taken them over.
         mark = (lambda blocks: blocks) if "cache_control" in fields else _with_breakpoint
         system = encode({"type": "text", "text": instructions}) if instructions.strip() else b""
-        turns = self._turns(request.messages)
-        # The last turn writes the cache. The one before is where the previous step wrote it, which may be
-        # more blocks back than the API looks by itself.
-        for _, blocks in [turn for turn in turns[-4:] if turn[0] == b"user"][-2:]:
-            blocks[-1] = mark(blocks[-1])
+        messages, encoded = request.messages, self._encoded(request.messages)
+        for end in islice(_prompt_ends(messages), 2):
+            encoded[end] = mark(encoded[end])
         return assemble(
             fields,
             tools=[mark(self._declarations(request.tools))],
             system=[mark(system)],
-            messages=[b'{"role":"%b","content":[%b]}' % (role, b",".join(blocks)) for role, blocks in turns],
+            messages=[join_turns(messages, encoded, _HEADS)],
         )
-
-    def _turns(self, messages: Sequence[Message]) -> list[tuple[bytes, list[bytes]]]:
-        """Roles alternate, and all the results of one turn's calls share the next."""
-        turns: list[tuple[bytes, list[bytes]]] = []
-        for message, blocks in zip(messages, self._encoded(messages), strict=True):
-            role = b"assistant" if message.role == "assistant" else b"user"
-            if blocks and turns and turns[-1][0] == role:
-                turns[-1][1].append(blocks)
-            elif blocks:
-                turns.append((role, [blocks]))
-        return turns
 
     def _began_without_thinking(self, messages: Sequence[Message]) -> bool:
         """Thinking cannot be switched on in the middle of a run of calls, as when another model began it."""
@@ -136,6 +121,19 @@ class Anthropic(RemoteModel):
 
     def _reader(self, tools: frozenset[str], *, recover: bool) -> Reader:
         return AnthropicReader(self.name, tools, recover=recover)
+
+
+def _prompt_ends(messages: Sequence[Message]) -> Iterator[int]:
+    """Where this step's prompt ends, then where earlier ones did.
+
+    The first writes the cache. The second reads it, however many blocks have come since.
+    """
+    answered = True
+    for index in reversed(range(len(messages))):
+        from_model = messages[index].role == "assistant"
+        if answered and not from_model:
+            yield index
+        answered = from_model
 
 
 def _with_breakpoint(blocks: bytes) -> bytes:

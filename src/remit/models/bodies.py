@@ -1,7 +1,7 @@
 """Request bodies are joined from pieces that were encoded once. These are the pieces that all APIs share."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic_core import PydanticSerializationError, to_json
 
@@ -37,6 +37,21 @@ def assemble(fields: Mapping[str, Json], **arrays: Iterable[bytes]) -> bytes:
         if name not in fields and (inside := b",".join(filter(None, items))):
             members.append(b'"%b":[%b]' % (name.encode(), inside))
     return b"{%b}" % b",".join(members)
+
+
+def join_turns(messages: Sequence[Message], encoded: Sequence[bytes], heads: Mapping[str, bytes]) -> bytes:
+    """The inside of an array of turns. `heads` opens a turn for each role, up to its array of parts.
+
+    Neighbours of one role share a turn, and an empty message is left out.
+    """
+    pieces: list[bytes] = []
+    current = None
+    for message, parts in zip(messages, encoded, strict=True):
+        if parts:
+            role = message.role
+            pieces += (b",", parts) if role == current else (b"]},", heads[role], parts)
+            current = role
+    return b"".join([*pieces[1:], b"]}"]) if pieces else b""
 
 
 def merged(base: Mapping[str, Json], over: Mapping[str, Json]) -> dict[str, Json]:

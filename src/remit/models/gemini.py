@@ -1,7 +1,6 @@
 """Google's Gemini API."""
 
 from collections.abc import Collection, Mapping
-from itertools import groupby
 from typing import ClassVar, Unpack
 from urllib.parse import quote
 
@@ -9,7 +8,7 @@ from remit.core.messages import Media, Message, Part, Text, ToolCall, ToolResult
 from remit.core.model import Request
 from remit.core.tool import Signature
 from remit.core.values import Json
-from remit.models.bodies import UNSIGNED, assemble, given, legal_name, schema_in_words
+from remit.models.bodies import UNSIGNED, assemble, given, join_turns, legal_name, schema_in_words
 from remit.models.faults import BadReply
 from remit.models.options import Options
 from remit.models.reader import DraftCall, Finish, Reader, tally
@@ -17,6 +16,8 @@ from remit.models.remote import RemoteModel
 
 _BLOCKED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
 _FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length"}
+_USER = b'{"role":"user","parts":['
+_HEADS = {"user": _USER, "tool": _USER, "assistant": b'{"role":"model","parts":['}
 _MODES = {"required": "ANY", "none": "NONE"}
 
 
@@ -31,7 +32,7 @@ class Gemini(RemoteModel):
         self._media_types -= {"image/gif"}
 
     def _path(self, *, stream: bool) -> str:
-        version = "" if self._transport.path.endswith(("/v1", "/v1beta", "/v1alpha")) else "/v1beta"
+        version = "" if self._transport.path.endswith(("/v1", "/v1beta", "/v1alpha")) else "/v1"
         method = "streamGenerateContent?alt=sse" if stream else "generateContent"
         return f"{version}/models/{quote(self._model, safe='')}:{method}"
 
@@ -53,13 +54,7 @@ class Gemini(RemoteModel):
         if request.tools and request.tool_choice in _MODES:
             fields["toolConfig"] = {"functionCallingConfig": {"mode": _MODES[request.tool_choice]}}
 
-        # The results of one turn's calls must share one turn, with nothing else in it.
-        written = zip(request.messages, self._encoded(request.messages), strict=True)
-        contents = [
-            b'{"role":"%b","parts":[%b]}'
-            % (b"model" if role == "assistant" else b"user", b",".join([parts for _, parts in run]))
-            for role, run in groupby((pair for pair in written if pair[1]), lambda pair: pair[0].role)
-        ]
+        contents = [join_turns(request.messages, self._encoded(request.messages), _HEADS)]
         declared = self._declarations(request.tools)
         tools = [b'{"functionDeclarations":[%b]}' % declared] if declared else []
         return assemble(self._with_extra(fields, request), tools=tools, contents=contents)

@@ -39,6 +39,7 @@ class OpenAIChat(RemoteModel):
     _QUIRKS: ClassVar[Mapping[str, str]] = {
         "no tools": r"not support (tools|tool use|function call)|that support tool use"
         r"|--enable-auto-tool-choice|--tool-call-parser|requires --jinja",
+        "no tool choice": r"answered 4.*support.*tool_choice",
         "no logprobs": r"answered 4.*logprobs",
         "no stream options": r"answered 4.*stream_options",
         "newer limit": r"answered 4.*max_completion_tokens.{0,3} instead",
@@ -81,9 +82,10 @@ class OpenAIChat(RemoteModel):
             # OpenAI's newer models refuse the old name, and many imitations ignore the new one.
             newer = "newer limit" in self._quirks or (self._at_home and self._preset in ("openai", "azure"))
             fields["max_completion_tokens" if newer else "max_tokens"] = settings.max_output_tokens
-        if request.tool_choice == "none" and not self._provider.obeys_tool_choice:
+        obeyed = self._provider.obeys_tool_choice and "no tool choice" not in self._quirks
+        if request.tool_choice == "none" and not obeyed:
             tools = ()
-        if tools and request.tool_choice != "auto":
+        if tools and request.tool_choice != "auto" and obeyed:
             fields["tool_choice"] = request.tool_choice
         if request.schema is not None:
             schema = {"name": "answer", "schema": request.schema, "strict": is_strict(request.schema)}
@@ -105,8 +107,8 @@ class OpenAIChat(RemoteModel):
         items = to_openai([message])
         if message.role == "assistant":
             item, calls = items[-1], items[-1].get("tool_calls", [])
-            # Calls that another model made have no reasoning to show, and some servers insist on some.
-            if calls and "wants reasoning" in self._quirks:
+            # Turns that another model wrote have no reasoning to show, and some servers insist on some.
+            if "wants reasoning" in self._quirks:
                 item["reasoning_content"] = " "
             if calls and "wants signatures" in self._quirks:
                 calls[0]["extra_content"] = {"google": {"thought_signature": UNSIGNED}}
@@ -151,7 +153,7 @@ class OpenAIChat(RemoteModel):
             case {"default_generation_settings": {"n_ctx": window}}:
                 self._learn_window(window)
         match props:
-            case {"chat_template_caps": {"supports_tools": False}}:
+            case {"chat_template_caps": {"supports_tools": False} | {"supports_tool_calls": False}}:
                 self._quirks |= {"no tools"}
 
     def _learn_window(self, window: Json) -> None:

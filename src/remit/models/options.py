@@ -33,7 +33,7 @@ def check_options(name: str, options: Options) -> None:
     window, timeout, headers = (
         options.get("context_window"),
         options.get("timeout", 1),
-        options.get("headers"),
+        options.get("headers") or {},
     )
     for option, wanted, valid in (
         ("base_url", "a string", isinstance(options.get("base_url"), str | None)),
@@ -49,7 +49,11 @@ def check_options(name: str, options: Options) -> None:
             "a number of seconds above 0",
             isinstance(timeout, int | float) and 0 < timeout < math.inf,
         ),
-        ("headers", "a dict of strings", all(isinstance(value, str) for value in (headers or {}).values())),
+        (
+            "headers",
+            "a dict of strings",
+            _is_object(headers) and all(isinstance(value, str) for value in headers.values()),
+        ),
         ("extra", "a dict of JSON values", _is_object(options.get("extra") or {})),
     ):
         if not valid:
@@ -58,6 +62,6 @@ def check_options(name: str, options: Options) -> None:
 
 def _is_object(value: Mapping[str, Json]) -> bool:
     try:
-        return isinstance(storable(dict(value)), dict)
-    except (TypeError, ValueError):
+        return isinstance(value, Mapping) and isinstance(storable(dict(value)), dict)
+    except ValueError:
         return False

@@ -46,7 +46,6 @@ PROVIDERS = {
         url="https://api.anthropic.com",
         url_variable="ANTHROPIC_BASE_URL",
         key_variables=("ANTHROPIC_API_KEY",),
-        key_header="x-api-key",
         catalogue="anthropic",
         window=200_000,
     ),

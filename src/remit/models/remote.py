@@ -137,7 +137,7 @@ class RemoteModel(Model):
 
     def _encoded(self, messages: Sequence[Message]) -> list[bytes]:
         """Each message's items, as the inside of an array."""
-        key, encode = (self.name, self._quirks), self._encode
+        key, encode = " ".join([self.name, *sorted(self._quirks)]), self._encode
         return [message.derived(key, encode) for message in messages]
 
     def _encode(self, message: Message) -> bytes:
@@ -209,7 +209,7 @@ class RemoteModel(Model):
         elif (
             self._at_home
             and not provider.self_hosted
-            and not own.keys() & {"authorization", provider.key_header}
+            and not own.keys() & {"authorization", "x-api-key", provider.key_header}
         ):
             variables = " or ".join(provider.key_variables)
             raise UsageError(f"{self.name} needs an API key. Set {variables}, or pass api_key.")
