@@ -72,7 +72,7 @@ class CallState:
 
     @property
     def holds_budget(self) -> bool:
-        return bool(self.attempts) or not self.settled
+        return bool(self.attempts) or not self.settled or self.outcome == "succeeded"
 
     def decide(self, event: CallDecided) -> None:
         self.decision = event
@@ -86,7 +86,7 @@ class CallState:
             self.escalated = False
             self.outcome = self.error = self.ended = None
 
-    def finish(self, event: CallFinished, repeatable: bool) -> None:
+    def finish(self, event: CallFinished) -> None:
         if self.settled:
             self.landed_late |= event.outcome == "succeeded" and self.outcome == "failed"
             return
@@ -104,11 +104,12 @@ class CallState:
         self.settled = self.outcome == "succeeded" or (self.outcome == "failed" and event.then != "retry")
         self.error = None
         if event.code is not None:
-            nothing_happened = self.outcome == "failed" and event.code != "tool_execution_failed"
+            partly_done = event.code == "tool_execution_failed" or self.proposal.delegated
+            nothing_happened = self.outcome == "failed" and not partly_done
             self.error = CallError(
                 code=event.code,
                 message=event.message or "",
-                retry_safe=repeatable or nothing_happened,
+                retry_safe=not self.is_effect or bool(self.proposal.idempotent) or nothing_happened,
                 then=event.then or "model",
             )
 

@@ -115,8 +115,6 @@ class StepFailed(_Event):
     fault: ModelFault
     window: int | None = None
     """After a context error: the window to assume for this model from now on."""
-    tokens: Tokens | None = None
-    cost: float | None = None
     detail: Content[str] = ""
 
 
@@ -143,6 +141,9 @@ class CallProposed(_Event):
     tool: str
     effect: Effect | None = None
     fingerprint: str | None = None
+    idempotent: bool | None = None
+    delegated: bool | None = None
+    """The tool is another agent, which runs as a branch of this task."""
     verdict: Literal["allow", "ask", "deny"]
     code: str | None = None
     message: Content[str | None] = None
@@ -229,6 +230,27 @@ class ValueRecorded(_Event):
     value: Content[Json] = None
 
 
+class Noted(_Event):
+    """Something that the pattern wants the task's reader to know, such as how a vote went."""
+
+    kind: Literal["noted"] = "noted"
+    position: str
+    label: str
+    value: Content[Json] = None
+
+
+class PlanChanged(_Event):
+    """Planning has begun, a plan is made, or `done` of its steps are done."""
+
+    kind: Literal["plan_changed"] = "plan_changed"
+    position: str
+    change: Literal["planning", "planned", "advanced"]
+    done: int = 0
+    total: int = 0
+    steps: Content[tuple[str, ...] | None] = None
+    reason: Content[str | None] = None
+
+
 class StepRefused(_Event):
     """A model request that the budget or the loop guard did not allow."""
 
@@ -261,6 +283,8 @@ Event: TypeAlias = (
     | QuestionAsked
     | QuestionAnswered
     | ValueRecorded
+    | Noted
+    | PlanChanged
 )
 
 

@@ -27,6 +27,13 @@ class Settings(Frozen):
     extra: dict[str, Json] = Field(default_factory=dict)
     """Merged into the provider's request body as it is."""
 
+    def overridden_by(self, other: "Settings | None") -> "Settings":
+        if other is None:
+            return self
+        return self.model_copy(
+            update=other.model_dump(exclude_none=True) | {"extra": self.extra | other.extra}
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:

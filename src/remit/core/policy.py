@@ -1,6 +1,7 @@
 """Which calls run unasked, which wait for a person, and which never run."""
 
 from collections.abc import Collection, Mapping
+from copy import copy
 from fnmatch import fnmatchcase
 from typing import Literal, get_args
 
@@ -19,6 +20,7 @@ class Policy:
     """
 
     def __init__(self, rules: Mapping[str, Rule], tools: Collection[str]) -> None:
+        self._ceiling: Policy | None = None
         known = [*tools, *get_args(Effect)]
         for key, rule in rules.items():
             if rule not in _BY_STRICTNESS:
@@ -30,14 +32,26 @@ class Policy:
         self._rules = dict(rules)
         self._globs = [key for key in rules if _is_glob(key) and key != "*"]
 
+    def under(self, ceiling: "Policy") -> "Policy":
+        """This policy, but never more lenient than that one."""
+        limited = copy(self)
+        limited._ceiling = ceiling
+        return limited
+
     def rule_for(self, tool: ToolSpec) -> Rule:
+        own = self._own_rule(tool)
+        return max(own, self._ceiling.rule_for(tool), key=_BY_STRICTNESS.index) if self._ceiling else own
+
+    def _own_rule(self, tool: ToolSpec) -> Rule:
         # A tool that happens to be called "read" must not inherit the rule meant for all reads.
         if tool.name in self._rules and tool.name not in get_args(Effect):
             return self._rules[tool.name]
-        keys = [tool.effect, *(glob for glob in self._globs if fnmatchcase(tool.name, glob))]
+        # Handing work to another agent does nothing by itself: each of that agent's calls is judged.
+        effect = "read" if tool.delegates else tool.effect
+        keys = [effect, *(glob for glob in self._globs if fnmatchcase(tool.name, glob))]
         if matching := [self._rules[key] for key in keys if key in self._rules]:
             return max(matching, key=_BY_STRICTNESS.index)
-        return self._rules.get("*", "allow" if tool.effect == "read" else "ask")
+        return self._rules.get("*", "allow" if effect == "read" else "ask")
 
 
 def _is_glob(key: str) -> bool:

@@ -27,14 +27,18 @@ class Report(Frozen):
 
 def build_report(state: State) -> Report:
     sections: dict[str, list[Finding]] = {}
+    claims = []
     for call in state.calls.values():
+        if call.proposal.delegated and call.outcome == "succeeded":
+            claims.append(as_text(call.value or ""))  # Another agent's answer is a model's word too.
+            continue
         section, detail = _classify(call)
         finding = Finding(
             call=call.id, tool=call.proposal.tool, effect=call.proposal.effect, detail=shorten(detail, 200)
         )
         sections.setdefault(section, []).append(finding)
     answer = state.end.answer if state.end else None
-    return Report.model_validate({**sections, "inferred": [answer] if answer else []})
+    return Report.model_validate({**sections, "inferred": list(filter(None, [*claims, answer]))})
 
 
 def _classify(call: CallState) -> tuple[str, str]:
@@ -46,6 +50,6 @@ def _classify(call: CallState) -> tuple[str, str]:
         return "observed", confirmed + (problem or ("" if call.value is None else as_text(call.value)))
     if call.outcome == "unknown" or call.in_flight:
         return "unknown", problem or "It started, and no outcome is recorded yet."
-    if call.attempts:
+    if call.attempts or (call.error and call.error.code == "agent_failed"):
         return "failed", problem
     return "not_done", problem or ("Waiting for approval." if call.needs_approval else "Not started yet.")

@@ -39,6 +39,12 @@ class Secrets:
         forms = [*self._references.values(), *sorted(self._references, key=len, reverse=True)]
         self._pattern = re.compile("|".join(map(re.escape, forms)))
 
+    def joined_with(self, other: "Secrets") -> "Secrets":
+        for name, value in other._values.items():
+            if self._values.get(name, value) != value:
+                raise UsageError(f'secrets: two agents have different values for "{name}". Rename one.')
+        return Secrets(self._values | other._values)
+
     def __contains__(self, name: str) -> bool:
         return name in self._values
 

@@ -7,7 +7,6 @@ from remit.core import events as e
 from remit.core.budget import Tokens, Usage
 from remit.core.calls import CallState
 from remit.core.status import TRANSITIONS, Status, status_after
-from remit.core.tool import ToolSpec
 
 
 @dataclass
@@ -29,7 +28,6 @@ class State:
     def __init__(self, created: e.TaskCreated) -> None:
         self.created = created
         self.brief: e.TaskBriefed | None = None
-        self.tools: dict[str, ToolSpec] = {}
         self.status: Status = "pending"
         self.updated = created.at
 
@@ -38,6 +36,8 @@ class State:
         self.steps: dict[str, StepState] = {}
         self.refusals: dict[str, e.StepRefused] = {}
         self.values: dict[str, e.ValueRecorded] = {}
+        self.notes: list[e.Noted] = []
+        self.plan_changes: list[e.PlanChanged] = []
         self.calls: dict[str, CallState] = {}
         self.call_ids: dict[str, str] = {}
         self.questions: dict[str, QuestionState] = {}
@@ -91,7 +91,9 @@ class State:
                 step.began = event.at
             case e.StepFinished():
                 self.steps[event.position].result = event
-                self._spend(event.tokens, event.cost)
+                self.tokens += event.tokens
+                self.known_cost += event.cost or 0.0
+                self._unpriced |= event.cost is None
             case e.CallProposed():
                 self.operations[event.position] = ("call", event.tool)
                 self.call_ids[event.position] = event.call
@@ -110,14 +112,18 @@ class State:
                 self.steps[event.position].failures.append(event)
                 if event.window:
                     self.windows[event.model] = event.window
-                if event.tokens:
-                    self._spend(event.tokens, event.cost)
             case e.StepRefused():
                 self.operations[event.position] = ("step", event.label)
                 self.refusals[event.position] = event
             case e.ValueRecorded():
                 self.operations[event.position] = ("value", event.label)
                 self.values[event.position] = event
+            case e.Noted():
+                self.operations[event.position] = ("note", event.label)
+                self.notes.append(event)
+            case e.PlanChanged():
+                self.operations[event.position] = ("plan", event.change)
+                self.plan_changes.append(event)
             case e.QuestionAsked():
                 self.operations[event.position] = ("question", "")
                 self.question_ids[event.position] = event.question
@@ -125,7 +131,7 @@ class State:
             case e.QuestionAnswered():
                 self.questions[event.question].answer, self._news = event, True
             case e.TaskBriefed():
-                self.brief, self.tools = event, {tool.name: tool for tool in event.tools}
+                self.brief = event
             case e.RunPaused():
                 self.run, self.pause = None, event
             case e.TaskEnded():
@@ -136,15 +142,14 @@ class State:
                 self.purged = True
 
     def _absorb_into_call(self, call: CallState, event: e.Event) -> None:
-        held, was_settled = call.holds_budget, call.settled
+        held, doubted = call.holds_budget, call.in_doubt
         match event:
             case e.CallStarted():
                 call.start(event.at, self.run.process if self.run else "")
             case e.CallFinished():
-                spec = self.tools.get(call.proposal.tool)
-                call.finish(event, spec is None or spec.repeatable)
+                call.finish(event)
                 self.saw_untrusted |= event.attempt is not None
-                self._news |= bool(event.late) and call.settled and not was_settled
+                self._news |= bool(event.late) and doubted and not call.in_doubt
             case e.CallDecided():
                 call.decide(event)
                 self._news = True
@@ -157,16 +162,12 @@ class State:
                 call.progress = event.message
         self.calls_reserved += call.holds_budget - held
 
-    def _spend(self, tokens: Tokens, cost: float | None) -> None:
-        self.tokens += tokens
-        self.known_cost += cost or 0.0
-        self._unpriced |= cost is None
-
     def _derive_status(self) -> Status:
         if self.end is not None:
             return status_after(self.end.reason)
         if self.run is not None:
-            return "running"
+            planning = self.plan_changes and self.plan_changes[-1].change == "planning"
+            return "planning" if planning else "running"
         if self.pause is None or self.pause.reason == "interrupted" or self._news or self.cancel:
             return "pending"
         first = next(iter(self.waiting_for()), None)

@@ -19,13 +19,13 @@ RUNNABLE: frozenset[Status] = frozenset({"pending", "planning", "running"})
 _AT_REST: frozenset[Status] = frozenset({"pending", "waiting", "approval_required"})
 
 TRANSITIONS: dict[Status, frozenset[Status]] = {
-    "pending": frozenset({"running", "cancelled"}),
-    "planning": frozenset({"running"}) | _AT_REST | ENDED,
-    "running": frozenset({"planning"}) | _AT_REST | ENDED,
-    "waiting": frozenset({"pending", "running"}),
-    "approval_required": frozenset({"pending", "running"}),
+    "pending": frozenset({"planning", "running", "cancelled"}),
+    "planning": frozenset({"running", *_AT_REST, *ENDED}),
+    "running": frozenset({"planning", *_AT_REST, *ENDED}),
+    "waiting": frozenset({"pending", "planning", "running"}),
+    "approval_required": frozenset({"pending", "planning", "running"}),
     "completed": frozenset(),
-    "failed": frozenset({"running"}),  # Only by an explicit resume, and only after `model_error`.
+    "failed": frozenset({"planning", "running"}),  # Only by an explicit resume, after `model_error`.
     "cancelled": frozenset(),
     "timed_out": frozenset(),
 }

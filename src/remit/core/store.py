@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from remit.core.events import Event, StepFailed, StepFinished, TaskCreated
+from remit.core.events import Event, StepFinished, TaskCreated
 from remit.core.status import Status
 from remit.core.task import TaskSummary
 
 
 @dataclass(frozen=True)
 class Lease:
-    """The right to run one task. `token` is new each time, so a holder from before a takeover is fenced out."""
+    """The right to run one task. `token` is new each time, which fences out earlier holders."""
 
     task_id: str
     process: str
@@ -62,8 +62,8 @@ class Store(Protocol):
     ) -> list[TaskSummary]:
         """Newest first, starting after the task `before`."""
 
-    def spending(self, since: float) -> Iterator[tuple[str, StepFinished | StepFailed]]:
-        """Every model request since then, with its task's project."""
+    def spending(self, since: float) -> Iterator[tuple[str, StepFinished]]:
+        """Every model reply since then, with its task's project."""
 
     def purge(self, task_id: str) -> None:
         """Replace each event by its envelope, leaving no copy of the content in the store's files."""

@@ -92,6 +92,12 @@ class Pending(Frozen):
     """The question, or why the call needs a person."""
 
 
+class Plan(Frozen):
+    steps: tuple[str, ...]
+    reason: str | None
+    """Why it replaced the plan before."""
+
+
 class TaskSummary(Frozen):
     id: str
     agent: str
@@ -122,6 +128,12 @@ class Task(Frozen, Generic[Output]):
     steps: tuple[Step, ...]
     calls: tuple[Call, ...]
     questions: tuple[Question, ...]
+    plans: tuple[Plan, ...]
+    """Every revision of the plan, the current one last."""
+    progress: str | None
+    """How far the plan has got, such as "2 of 5"."""
+    notes: dict[str, Json]
+    """What the pattern reported about its work, by label."""
     agent: str
     pattern: str | None
     project: str
@@ -166,6 +178,7 @@ def opening(state: State) -> list[Message]:
 def view(state: State) -> Task[Any]:
     created, end, pause = state.created, state.end, state.pause
     parked = pause.reason if pause and pause.reason not in ("person", "interrupted") else None
+    changes = [change for change in state.plan_changes if change.change != "planning"]
     return Task(
         id=created.id,
         status=state.status,
@@ -181,6 +194,9 @@ def view(state: State) -> Task[Any]:
         steps=tuple(_step(step, state.run is not None) for step in state.steps.values()),
         calls=tuple(map(view_call, state.calls.values())),
         questions=tuple(map(_question, state.questions.values())),
+        plans=tuple(Plan(steps=c.steps or (), reason=c.reason) for c in changes if c.change == "planned"),
+        progress=f"{changes[-1].done} of {changes[-1].total}" if changes else None,
+        notes={note.label: note.value for note in state.notes},
         agent=created.agent,
         pattern=state.brief.pattern if state.brief else None,
         project=created.project,

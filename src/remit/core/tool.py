@@ -35,10 +35,18 @@ class ToolSpec(Signature):
     timeout: Annotated[float, Field(gt=0, le=7 * 86_400)] = 60.0
     idempotent: bool = False
     version: str = "1"
+    delegates: bool = False
+    """It is another agent. Its effect is then the gravest among that agent's tools."""
 
     @property
     def repeatable(self) -> bool:
         return self.effect == "read" or self.idempotent
+
+    def aim(self, arguments: dict[str, Json]) -> dict[str, Json]:
+        """What makes two calls the same effect. A second mail to an address is; a corrected file is not."""
+        if self.effect in ("read", "write") or self.targets is None:
+            return arguments
+        return {name: arguments.get(name) for name in self.targets}
 
     @cached_property
     def fingerprint(self) -> str:

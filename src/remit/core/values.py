@@ -25,7 +25,7 @@ class Frozen(BaseModel):
 
 
 def storable(value: object) -> Json:
-    """The value as it will be read back from a journal. Raises ValueError, with the cause, if it cannot be."""
+    """The value as a journal will give it back. Raises ValueError, with the cause, if none could."""
     try:
         data = to_json(value, inf_nan_mode="strings")
     except PydanticSerializationError:

@@ -1,30 +1,46 @@
 """Models by name, and the adapters behind the names. An adapter is imported when it is first used."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from remit.core.budget import Tokens
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.model import Model
+from remit.core.model import Model, ModelError, Reply, Request
 
 if TYPE_CHECKING:
     from remit.models.anthropic import Anthropic
     from remit.models.gemini import Gemini
+    from remit.models.local import LocalModel
     from remit.models.openai_chat import OpenAIChat
     from remit.models.openai_responses import OpenAIResponses
     from remit.models.prices import Price
 
-__all__ = ["Anthropic", "Gemini", "OpenAIChat", "OpenAIResponses", "Price", "resolve_model"]
+__all__ = [
+    "Anthropic",
+    "Gemini",
+    "LocalModel",
+    "Model",
+    "ModelError",
+    "OpenAIChat",
+    "OpenAIResponses",
+    "Price",
+    "Reply",
+    "Request",
+    "Tokens",
+    "resolve_model",
+]
 
 _MODULES = {
     "Anthropic": "anthropic",
     "Gemini": "gemini",
+    "LocalModel": "local",
     "OpenAIChat": "openai_chat",
     "OpenAIResponses": "openai_responses",
     "Price": "prices",
 }
 
 
-def resolve_model(spec: str) -> Model:
+def resolve_model(spec: str, **options: Any) -> Model:
     """The model for a spec such as "openai:gpt-4o-mini". Nothing is loaded or contacted yet."""
     from remit.models.providers import PROVIDERS
 
@@ -32,14 +48,14 @@ def resolve_model(spec: str) -> Model:
     if prefix == "local":
         from remit.models.local import LocalModel
 
-        return LocalModel(name or None)
+        return LocalModel(name or None, **options)
     if prefix not in PROVIDERS:
         hint = did_you_mean(prefix, [*PROVIDERS, "local"])
         if colon:
             raise UsageError(f'Unknown model provider "{prefix}"{hint}')
         raise UsageError(f'The model "{spec}" needs a provider, as in "openai:gpt-4o-mini"{hint}')
     adapter = PROVIDERS[prefix].adapter
-    options = {"provider": prefix} if adapter == "OpenAIChat" else {}
+    options |= {"provider": prefix} if adapter == "OpenAIChat" else {}
     model: Model = _load(adapter)(name, **options)
     return model
 

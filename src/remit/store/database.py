@@ -71,7 +71,9 @@ class Database:
             _use_wal(db)
             if version < len(MIGRATIONS):
                 with _transaction(db):
-                    for migrate in MIGRATIONS[self._version(db) :]:  # Another process may have got here first.
+                    for migrate in MIGRATIONS[
+                        self._version(db) :
+                    ]:  # Another process may have got here first.
                         migrate(db)
                     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                     db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -8,7 +8,7 @@ from json import dumps
 from pydantic import ValidationError
 
 from remit.core.errors import StoreError, TaskBusy, TaskNotFound
-from remit.core.events import Event, StepFailed, StepFinished, TaskCreated, decode, encode
+from remit.core.events import Event, StepFinished, TaskCreated, decode, encode
 from remit.core.status import RUNNABLE, Status
 from remit.core.store import Lease
 from remit.core.task import TaskSummary, moment
@@ -28,7 +28,8 @@ class SqliteStore:
         with self._database.writing(durable=True) as db:
             goal = shorten(event.goal, 200)
             row = db.execute(
-                "INSERT OR IGNORE INTO tasks (id, agent, project, caller, goal, status, created, updated, head)"
+                "INSERT OR IGNORE INTO tasks"
+                " (id, agent, project, caller, goal, status, created, updated, head)"
                 " VALUES (?, ?, ?, ?, ?, 'pending', ?, ?, 1)",
                 (event.id, event.agent, event.project, event.caller.id, goal, event.at, event.at),
             )
@@ -40,7 +41,8 @@ class SqliteStore:
         with self._database.reading() as db:
             n, head = self._row(db, task_id, "n, head")
             rows = db.execute(
-                "SELECT body FROM events WHERE task = ? AND seq > ? AND seq <= ? ORDER BY seq", (n, after, head)
+                "SELECT body FROM events WHERE task = ? AND seq > ? AND seq <= ? ORDER BY seq",
+                (n, after, head),
             ).fetchall()
         if len(rows) < head - after:
             raise self._damaged(task_id, "some are missing")
@@ -56,8 +58,12 @@ class SqliteStore:
                 raise TaskBusy(f"Another process has taken over task {task_id}, so this one has stopped.")
             if events[0].seq != head + 1:
                 return False
-            db.executemany(_INSERT, [(n, e.seq, e.kind, body) for e, body in zip(events, bodies, strict=True)])
-            db.execute("UPDATE tasks SET head = ?, updated = ? WHERE n = ?", (events[-1].seq, events[-1].at, n))
+            db.executemany(
+                _INSERT, [(n, e.seq, e.kind, body) for e, body in zip(events, bodies, strict=True)]
+            )
+            db.execute(
+                "UPDATE tasks SET head = ?, updated = ? WHERE n = ?", (events[-1].seq, events[-1].at, n)
+            )
             if status != old_status:
                 db.execute("UPDATE tasks SET status = ? WHERE n = ?", (status, n))
             return True
@@ -137,19 +143,19 @@ class SqliteStore:
             for *row, created, updated in rows
         ]
 
-    def spending(self, since: float) -> Iterator[tuple[str, StepFinished | StepFailed]]:
+    def spending(self, since: float) -> Iterator[tuple[str, StepFinished]]:
         last = 0
         while True:
             with self._database.reading() as db:
                 rows = db.execute(
                     "SELECT events.rowid, id, project, body FROM events CROSS JOIN tasks ON task = n"
-                    " WHERE events.rowid > ? AND kind IN ('step_finished', 'step_failed') AND updated >= ?"
+                    " WHERE events.rowid > ? AND kind = 'step_finished' AND updated >= ?"
                     " ORDER BY events.rowid LIMIT ?",
                     (last, since, _PAGE),
                 ).fetchall()
             for _, task_id, project, body in rows:
                 event = self._decode(task_id, body)
-                if isinstance(event, StepFinished | StepFailed) and event.at >= since:
+                if isinstance(event, StepFinished) and event.at >= since:
                     yield project, event
             if len(rows) < _PAGE:
                 return

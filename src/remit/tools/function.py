@@ -80,7 +80,9 @@ class FunctionTool(Tool, Generic[P, R]):
         original = getattr(function, "func", function)
         name = name or getattr(original, "__name__", type(original).__name__)
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise UsageError(f"Tool {name} is a generator. Return a list, and report on the way by progress().")
+            raise UsageError(
+                f"Tool {name} is a generator. Return a list, and report on the way by progress()."
+            )
         functools.update_wrapper(self, function, updated=())
         summary, docs = _read_docstring(inspect.getdoc(original) or "")
         hints = type_hints(function, namespace)
@@ -145,7 +147,8 @@ class FunctionTool(Tool, Generic[P, R]):
 
     def _read_hook(self, hook: Callable[..., object], namespace: Mapping[str, Any]) -> dict[str, bool]:
         """The hook's parameters, each with whether it is the context."""
-        hints, takes = type_hints(hook, namespace), {}
+        hints = type_hints(hook, namespace)
+        takes: dict[str, bool] = {}
         for name, parameter in inspect.signature(hook).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 takes |= dict.fromkeys(self._parameters.names, False)

@@ -52,7 +52,9 @@ class Parameters:
             if name in bound:
                 continue
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise UsageError(f'Tool {tool}: "{parameter}" cannot be passed by name. Use named parameters.')
+                raise UsageError(
+                    f'Tool {tool}: "{parameter}" cannot be passed by name. Use named parameters.'
+                )
             if hint is None:
                 raise UsageError(f'Tool {tool}: the parameter "{name}" needs a type hint.')
             if is_context(hint) or any(map(is_context, get_args(hint))):

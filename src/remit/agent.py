@@ -1,0 +1,226 @@
+"""An agent: a model, tools and rules, wired to the kernel. Its blocking methods wrap `agent.tasks`."""
+
+import os
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Generic, Literal, Unpack
+
+from remit.core.budget import Budget
+from remit.core.caller import TaskContext
+from remit.core.errors import UsageError
+from remit.core.events import Delta, Event
+from remit.core.model import Settings
+from remit.core.policy import Policy, Rule
+from remit.core.secrets import Secrets
+from remit.core.task import Output, Task
+from remit.core.tool import Tool
+from remit.core.values import Json
+from remit.patterns.catalogue import find_pattern
+from remit.runtime.asking.labels import READ_ON
+from remit.runtime.asking.router import Models, RateLimit, Router
+from remit.runtime.concurrency.blocking import block_on
+from remit.runtime.journal.writer import Observer
+from remit.runtime.origin import locator
+from remit.runtime.pattern import PatternFunction
+from remit.runtime.service.intake import TaskOptions, check_name
+from remit.runtime.service.tasks import DEFAULT_NAME, Tasks
+from remit.runtime.setup import AgentTool, Setup
+from remit.runtime.typed import shape_of
+from remit.store import open_store
+
+_KINDS: dict[str, Any] = {"budget": Budget, "settings": Settings, "policy": Mapping, "deps": Callable}
+_ABOUT_THE_WORKSPACE = "The user's files hold the facts. Search them before you answer a question."
+
+
+class Agent(Generic[Output]):
+    """An agent holds no state of its own, so one object can serve any number of tasks, callers and threads.
+
+    Args:
+        model: A name such as "openai:gpt-4o-mini", a Model, a list to fall back along, or a dict of those
+            by role. By default REMIT_MODEL, or else the embedded model.
+        tools: Functions declared with `@tool`.
+        instructions: Text, or a function of the task's context that is called once for each task.
+        pattern: A built-in pattern's name, or an async function that takes an Episode.
+        policy: From a tool's name, a glob or an effect to "allow", "guarded", "ask" or "deny".
+        budget: The caps on each task.
+        store: A path or ":memory:". By default REMIT_STORE, or else a file in the user's data folder.
+        name: Tells this agent's tasks from others in the same store.
+        output: A type for the answer, which `task.output` then holds.
+        workspace: A folder, for the built-in tools that search, read, write and delete its files.
+        deps: Called at the start of every run, with the task's context if it takes an argument. Tools get
+            the result. A context manager is entered, and left when the task ends or waits.
+        secrets: Values that must stay out of the journal and the prompts, by name.
+        settings: Temperature, seed, output limit and the provider's own settings.
+        limits: Concurrency and rate limits, by provider.
+    """
+
+    tasks: Tasks[Output]
+    """The async interface."""
+
+    def __init__(
+        self,
+        model: Models | None = None,
+        *,
+        tools: Iterable[Tool] = (),
+        instructions: str | Callable[[TaskContext], str | Awaitable[str]] = "",
+        pattern: str | PatternFunction = "react",
+        policy: Mapping[str, Rule] | None = None,
+        budget: Budget | None = None,
+        store: str | os.PathLike[str] | None = None,
+        name: str = DEFAULT_NAME,
+        output: type[Output] | None = None,
+        workspace: str | os.PathLike[str] | None = None,
+        deps: Callable[..., Any] | None = None,
+        secrets: Mapping[str, str] | None = None,
+        settings: Settings | None = None,
+        limits: Mapping[str, RateLimit] | None = None,
+    ) -> None:
+        tools = list(tools)
+        self._arguments = {key: value for key, value in locals().items() if key != "self"}
+        self._source = locator(self)
+        for key, kind in _KINDS.items():
+            if (given := self._arguments[key]) is not None and not isinstance(given, kind):
+                raise UsageError(f"{key} must be a {kind.__name__}, not {type(given).__name__}.")
+        if not isinstance(instructions, str) and not callable(instructions):
+            raise UsageError("instructions must be text, or a function that returns it.")
+        if output is not None:
+            shape_of(output)
+        journals, chosen, hidden = open_store(store), find_pattern(pattern), Secrets(secrets or {})
+        if workspace is not None:
+            from remit.tools.workspace import workspace_tools
+
+            tools = [*workspace_tools(workspace, hidden=[Path(journals.location)]), *tools]
+        helpers = [tool.setup for tool in tools if isinstance(tool, AgentTool)]
+        for helper in helpers:
+            hidden = hidden.joined_with(helper.secrets)
+        by_name = _index(tools, hidden)
+        in_reach = [*by_name, *(name for helper in helpers for each in helper.reach() for name in each.tools)]
+        # Whoever carries the task on may not have this process's environment.
+        inherited = {} if model else {"default_model": os.environ.get("REMIT_MODEL") or "local"}
+        setup = Setup(
+            name=check_name(name, "An agent's name"),
+            source=lambda: {**inherited, **source} if (source := self._source()) else None,
+            router=Router(model or inherited["default_model"], limits or {}),
+            settings=settings or Settings(),
+            tools=by_name,
+            policy=Policy(policy or {}, in_reach),
+            pattern=chosen,
+            budget=chosen.budget.overridden_by(budget),
+            instructions=instructions,
+            standing=_ABOUT_THE_WORKSPACE if workspace is not None else "",
+            deps=deps,
+            secrets=hidden,
+            output=None if output is str else output,
+        )
+        self.tasks = Tasks(journals, setup)
+
+    def run(
+        self,
+        goal: str,
+        *,
+        on_event: Callable[[Event], object] | None = None,
+        on_delta: Callable[[Delta], object] | None = None,
+        **options: Unpack[TaskOptions],
+    ) -> Task[Output]:
+        """Start a task, and return when it ends or needs a person. A task that fails is returned too."""
+        return block_on(self.arun(goal, on_event=on_event, on_delta=on_delta, **options))
+
+    async def arun(
+        self,
+        goal: str,
+        *,
+        on_event: Callable[[Event], object] | None = None,
+        on_delta: Callable[[Delta], object] | None = None,
+        **options: Unpack[TaskOptions],
+    ) -> Task[Output]:
+        """As `run`, on the caller's event loop. Cancelling it leaves the task resumable."""
+        return await self.tasks._run(goal, options, Observer(on_event, on_delta))
+
+    def get(self, task_id: str) -> Task[Output]:
+        return block_on(self.tasks.get(task_id))
+
+    def resume(
+        self,
+        task_id: str,
+        *,
+        on_event: Callable[[Event], object] | None = None,
+        on_delta: Callable[[Delta], object] | None = None,
+    ) -> Task[Output]:
+        """Carry a task on after a crash, an interruption or a model error."""
+        return block_on(self.tasks.resume(task_id, on_event=on_event, on_delta=on_delta))
+
+    def approve(
+        self,
+        task_id: str,
+        call_id: str,
+        *,
+        arguments: Mapping[str, Json] | None = None,
+        by: str | None = None,
+    ) -> Task[Output]:
+        """Let one call run, with some of its `arguments` replaced if given, and carry the task on."""
+        return self._after(self.tasks.approve(task_id, call_id, arguments=arguments, by=by))
+
+    def reject(
+        self, task_id: str, call_id: str, reason: str | None = None, *, by: str | None = None
+    ) -> Task[Output]:
+        """Refuse one call, and let the model plan again."""
+        return self._after(self.tasks.reject(task_id, call_id, reason, by=by))
+
+    def answer(
+        self, task_id: str, text: str, *, question_id: str | None = None, by: str | None = None
+    ) -> Task[Output]:
+        """Answer the task's question, and carry it on."""
+        return self._after(self.tasks.answer(task_id, text, question_id=question_id, by=by))
+
+    def resolve(
+        self,
+        task_id: str,
+        call_id: str,
+        outcome: Literal["succeeded", "failed"],
+        *,
+        result: Json = None,
+        by: str | None = None,
+    ) -> Task[Output]:
+        """Say what became of a call whose outcome is unknown, and carry the task on."""
+        return self._after(self.tasks.resolve(task_id, call_id, outcome, result=result, by=by))
+
+    def cancel(self, task_id: str, *, by: str | None = None) -> Task[Output]:
+        """End a task, whichever process is running it."""
+        return block_on(self.tasks.cancel(task_id, by=by))
+
+    def as_tool(self, *, description: str, name: str | None = None) -> Tool:
+        """This agent as another's tool. It runs as a branch of that agent's task.
+
+        It keeps its own model, pattern, instructions and tools. The journal, the budget and the caller are
+        the task's, and each of its calls must pass both agents' policies and the task's allowlist.
+        """
+        setup = self.tasks._agent()
+        return AgentTool(setup, name or setup.name, description)
+
+    def _after(self, decision: Coroutine[Any, Any, Task[Output]]) -> Task[Output]:
+        return block_on(self.tasks._resume(block_on(decision).id, Observer(), patience=float("inf")))
+
+    def _with(self, **changes: Any) -> "Agent[Any]":
+        agent: Agent[Any] = Agent(**self._arguments | changes)
+        agent._source = self._source
+        return agent
+
+
+def _index(tools: Iterable[Tool], secrets: Secrets) -> dict[str, Tool]:
+    by_name: dict[str, Tool] = {}
+    for tool in tools:
+        if not isinstance(tool, Tool):
+            name = getattr(tool, "__name__", repr(tool))
+            raise UsageError(
+                f'{name} is not a tool. Declare it with @tool(effect="read"), or another effect.'
+            )
+        name = tool.spec.name
+        if name in by_name or name == READ_ON:
+            raise UsageError(f'There is already a tool called "{name}". Rename one with @tool(name=...).')
+        for secret in tool.spec.secrets:
+            if secret not in secrets:
+                raise UsageError(
+                    f'The tool {name} uses the secret "{secret}". Give it in Agent(secrets=...).'
+                )
+        by_name[name] = tool
+    return by_name

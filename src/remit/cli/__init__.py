@@ -1,0 +1,56 @@
+"""The `remit` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import io
+import os
+import signal
+import sys
+
+import typer
+
+from remit.cli import chatting, deciding, inspecting, running
+from remit.core.errors import RemitError, UsageError
+
+app = typer.Typer(
+    help="Run tool-using LLM agents that can be left alone with real side effects.\n\n"
+    "Exit status: 0 completed, 1 ended otherwise, 2 wrong usage, 3 needs a person.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for group in (running, chatting, inspecting, deciding):
+    app.add_typer(group.commands)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"remit {version('remit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Print the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if level := os.environ.get("REMIT_LOG"):
+        import logging
+
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("remit").setLevel(logging.DEBUG if level.lower() == "debug" else logging.INFO)
+    try:
+        app(prog_name="remit")
+    except RemitError as error:
+        from remit.cli.terminal import complain
+
+        complain(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,83 @@
+"""From flags to an agent and a store."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from remit.agent import Agent
+from remit.config import load_agent
+from remit.config.toml import store_named_in
+from remit.core.budget import Budget
+from remit.core.caller import Caller
+from remit.core.errors import UsageError
+from remit.runtime.service.intake import TaskOptions, local_user
+from remit.runtime.service.tasks import Tasks
+from remit.store import open_store
+
+_NEARBY = Path("remit.toml")
+
+
+def agent_for_run(file: str | None, store: str | None = None, **flags: str | None) -> Agent[Any]:
+    file = file or (str(_NEARBY) if _NEARBY.is_file() else None)
+    return _build(
+        load_agent(file) if file else None, store, {k: v for k, v in flags.items() if v is not None}
+    )
+
+
+def task_options(flags: Mapping[str, Any]) -> TaskOptions:
+    return {
+        "caller": Caller(id=local_user(), scopes=flags["scope"] or ()),
+        "project": flags["project"],
+        "budget": Budget(**{cap: flags[cap] for cap in Budget.model_fields if flags[cap] is not None}),
+        "attachments": flags.get("attach") or (),
+        "task_id": flags.get("task_id"),  # type: ignore[typeddict-item]
+    }
+
+
+class Place:
+    """Where an existing task is, and how to get its agent back."""
+
+    def __init__(self, file: str | None, store: str | None, model: str | None = None) -> None:
+        self._file, self._store, self._model = file, store, model
+
+    @cached_property
+    def tasks(self) -> Tasks[Any]:
+        """Every task in the store. No agent's code is loaded unless only that can say where the store is."""
+        file = self._file or (str(_NEARBY) if _NEARBY.is_file() else None)
+        if self._store or file is None:
+            return Tasks(open_store(self._store))
+        if file.lower().endswith(".toml"):
+            return Tasks(open_store(store_named_in(Path(file).expanduser())))
+        return Tasks(self._named.tasks._store)
+
+    def agent_of(self, task_id: str) -> Agent[Any]:
+        """The task's agent, with the flags that it was started with."""
+        source = dict(self.tasks._link.load(task_id).created.source or {})
+        if not source and not self._file:
+            raise UsageError(f"Task {task_id} does not say where its agent is defined. Name it with --agent.")
+        file, folder = source.pop("agent", None), source.pop("folder", None)
+        if "workspace" in source and folder:
+            source["workspace"] = str(Path(folder, source["workspace"]))
+        if not self._file and folder and Path(folder).is_dir():
+            os.chdir(folder)  # Relative paths in the agent and its tools must mean what they meant.
+        base = self._named if self._file else load_agent(file) if file else None
+        if inherited := source.pop("default_model", None):
+            source |= {} if "model" in source or (base and base._arguments["model"]) else {"model": inherited}
+        return _build(
+            base, self.tasks._store.location, source | ({"model": self._model} if self._model else {})
+        )
+
+    @cached_property
+    def _named(self) -> Agent[Any]:
+        assert self._file is not None
+        return load_agent(self._file)
+
+
+def _build(base: Agent[Any] | None, store: str | None, flags: Mapping[str, str]) -> Agent[Any]:
+    changes: dict[str, Any] = {**flags, **({"store": store} if store else {})}
+    agent = base._with(**changes) if base else Agent(**changes)
+    source = {**(base._source() if base else {}), "folder": str(Path.cwd()), **flags}
+    agent._source = lambda: source
+    return agent

@@ -1,0 +1,145 @@
+"""One command's dealings with the user: the trace, the prompts, the result and the exit status."""
+
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import redirect_stdout
+from typing import Any, NoReturn, Self
+
+import rich.console
+from pydantic_core import to_json
+
+from remit.agent import Agent
+from remit.cli.agents import Place
+from remit.cli.prompts import decide_at_terminal
+from remit.cli.terminal import command, complain, errors, inert, note
+from remit.cli.trace import Trace
+from remit.cli.views import next_steps, summary
+from remit.core.errors import RemitError, StoreError, UsageError
+from remit.core.status import ENDED, RUNNABLE
+from remit.core.task import Task
+from remit.runtime.concurrency.blocking import block_on
+from remit.runtime.journal.writer import Observer
+from remit.runtime.runner import can_go_on
+from remit.runtime.service.intake import TaskOptions
+from remit.runtime.service.tasks import Tasks
+
+INTERRUPTED = 130
+
+
+def exit_status(task: Task[Any]) -> int:
+    return 0 if task.status == "completed" else 1 if task.status in ENDED else 3
+
+
+class Console:
+    """While it is open, whatever an agent's code prints goes to standard error, with the trace."""
+
+    def __init__(self, as_json: bool, stream: bool | None = None) -> None:
+        self.interactive = (
+            not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        )
+        self._as_json, self._out, self._trace = as_json, sys.stdout, Trace()
+        streaming = sys.stderr.isatty() if stream is None else stream
+        self._observer = Observer(self._trace.on_event, self._trace.on_delta if streaming else None)
+        self._redirect = redirect_stdout(sys.stderr)
+        self._store = ""
+        self._flags: list[str] = []
+
+    def __enter__(self) -> Self:
+        self._redirect.__enter__()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._trace.pause()
+        self._redirect.__exit__(None, None, None)
+        if not isinstance(error, KeyboardInterrupt | StoreError) or not self._trace.task_id:
+            return
+        if isinstance(error, StoreError):
+            complain(str(error))
+        note(
+            f"\nThe task is saved. To go on:\n  {command('resume', self._trace.task_id, store=self._store)}",
+            "",
+        )
+        sys.exit(1 if isinstance(error, StoreError) else INTERRUPTED)
+
+    def run(self, agent: Agent[Any], goal: str, options: TaskOptions) -> Task[Any]:
+        tasks, self._store = agent.tasks, agent.tasks._store.location
+        if (task_id := options.get("task_id")) and tasks._store.heads([task_id]):
+            self._trace.catch_up(tasks._store.read(task_id))
+        return self._attend(tasks, block_on(tasks._run(goal, options, self._observer)))
+
+    def answer(self, agent: Agent[Any], task: Task[Any], text: str) -> Task[Any]:
+        block_on(agent.tasks.answer(task.id, text, question_id=task.pending[0].id))
+        return self._attend(agent.tasks, self._carry_on(agent.tasks, task.id))
+
+    def resume(
+        self,
+        place: Place,
+        task_id: str,
+        decide: Callable[[Tasks[Any]], Coroutine[Any, Any, Any]] | None = None,
+    ) -> Task[Any]:
+        """A decision is recorded even if the agent cannot be loaded, and the task then stays resumable."""
+        tasks, problem, self._store = place.tasks, None, place.tasks._store.location
+        state = tasks._link.load(task_id)
+        self._flags = ["--agent", place._file] if place._file else []
+        if can_go_on(state) or state.purged:
+            try:
+                tasks = place.agent_of(task_id).tasks
+            except UsageError as error:
+                if decide is None:
+                    raise
+                problem = error
+        task: Task[Any] = block_on(decide(tasks) if decide else tasks.get(task_id))
+        try:
+            if problem and task.status in RUNNABLE:
+                raise problem
+            if tasks._setup is None:
+                return task
+            return self._attend(tasks, self._carry_on(tasks, task_id, wait=decide is not None))
+        except RemitError as error:
+            if decide is None or isinstance(error, StoreError):
+                raise
+            complain(f"The decision is recorded, but the task cannot go on yet. {error}")
+            return task
+
+    def finish(self, task: Task[Any]) -> NoReturn:
+        self.present(task)
+        sys.exit(exit_status(task))
+
+    def present(self, task: Task[Any], compact: bool = False) -> None:
+        already_shown = (
+            self._out.isatty() and errors.is_terminal and self._trace.streamed.strip() == task.answer
+        )
+        if self._as_json:
+            self.print_json(task, compact)
+        elif task.answer and not already_shown:
+            if task.status != "completed":
+                note("The partial result:")
+            self.print_text(task.answer)
+        self.summarise(task)
+
+    def summarise(self, task: Task[Any]) -> None:
+        for line in (*summary(task), *(next_steps(task, self._store, self._flags) if self._store else ())):
+            errors.print(line)
+
+    def print_json(self, value: object, compact: bool = False) -> None:
+        data = to_json(value, indent=None if compact else 2, ensure_ascii=True)
+        print(data.decode(), file=self._out, flush=True)
+
+    def print_text(self, text: str) -> None:
+        print(inert(text), file=self._out, flush=True)
+
+    def print_page(self, page: rich.console.RenderableType) -> None:
+        width = None if self._out.isatty() else 400  # A pipe has no edge to wrap at.
+        out = rich.console.Console(file=self._out, width=width, markup=False, highlight=False, emoji=False)
+        with out.capture() as captured:
+            out.print(page)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()), file=self._out, flush=True)
+
+    def _attend(self, tasks: Tasks[Any], task: Task[Any]) -> Task[Any]:
+        while self.interactive and task.pending and decide_at_terminal(tasks, task.id, task.pending[0]):
+            task = self._carry_on(tasks, task.id)
+        return task
+
+    def _carry_on(self, tasks: Tasks[Any], task_id: str, wait: bool = True) -> Task[Any]:
+        self._trace.catch_up(tasks._store.read(task_id))
+        return block_on(tasks._resume(task_id, self._observer, patience=float("inf") if wait else 0))

@@ -1,0 +1,121 @@
+"""Commands that record what a person decided, and carry the task on."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from remit.cli import options as o
+
+commands = Typer()
+
+
+@commands.command()
+def approve(
+    task: o.TaskId,
+    call: o.CallId,
+    arguments: Annotated[
+        str | None, Option(metavar="JSON", help="Arguments to replace, as an object.")
+    ] = None,
+    by: o.By = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    stream: o.Stream = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Let a waiting call run."""
+    from remit.cli.terminal import parse_json
+
+    edit = None if arguments is None else parse_json(arguments, "--arguments")
+    _decide(locals(), lambda tasks: tasks.approve(task, call, arguments=edit, by=by))
+
+
+@commands.command()
+def reject(
+    task: o.TaskId,
+    call: o.CallId,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why not. The model reads it.")] = None,
+    by: o.By = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    stream: o.Stream = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Refuse a waiting call. The model plans again."""
+    _decide(locals(), lambda tasks: tasks.reject(task, call, reason, by=by))
+
+
+@commands.command()
+def answer(
+    task: o.TaskId,
+    text: Annotated[str, Argument(metavar="TEXT", help="Your answer.")],
+    question: Annotated[str | None, Option(metavar="ID", help="Which question, such as q1.")] = None,
+    by: o.By = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    stream: o.Stream = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Answer a task's question."""
+    _decide(locals(), lambda tasks: tasks.answer(task, text, question_id=question, by=by))
+
+
+@commands.command()
+def resolve(
+    task: o.TaskId,
+    call: o.CallId,
+    outcome: Annotated[Literal["succeeded", "failed"], Argument(help="What you found out.")],
+    result: Annotated[str | None, Option(metavar="TEXT", help="The call's result, for the model.")] = None,
+    by: o.By = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    stream: o.Stream = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Say whether a call with an unknown outcome took effect."""
+    _decide(locals(), lambda tasks: tasks.resolve(task, call, outcome, result=result, by=by))
+
+
+@commands.command()
+def cancel(
+    task: o.TaskId,
+    by: o.By = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """End a task, whichever process is running it."""
+    _close(locals(), lambda tasks: tasks.cancel(task, by=by))
+
+
+@commands.command()
+def purge(
+    task: o.TaskId,
+    by: o.By = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Erase an ended task's content for good. Who did what and when, and the usage, remain."""
+    _close(locals(), lambda tasks: tasks.purge(task, by=by))
+
+
+def _decide(flags: dict[str, Any], decision: Callable[[Any], Any]) -> None:
+    from remit.cli.agents import Place
+    from remit.cli.console import Console
+
+    with Console(flags["as_json"], flags["stream"]) as console:
+        console.finish(console.resume(Place(flags["agent"], flags["store"]), flags["task"], decision))
+
+
+def _close(flags: dict[str, Any], action: Callable[[Any], Any]) -> None:
+    from remit.cli.agents import Place
+    from remit.cli.console import Console
+    from remit.runtime.concurrency.blocking import block_on
+
+    with Console(flags["as_json"]) as console:
+        task = block_on(action(Place(flags["agent"], flags["store"]).tasks))
+        if flags["as_json"]:
+            console.print_json(task)
+        else:
+            console.summarise(task)

@@ -1,0 +1,102 @@
+"""Commands that look at a store and change nothing in it."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from remit.cli import options as o
+
+commands = Typer()
+
+
+@commands.command()
+def tasks(
+    status: Annotated[str | None, Option(metavar="STATUS", help="Only tasks with this status.")] = None,
+    limit: Annotated[int, Option(help="How many.")] = 50,
+    before: Annotated[str | None, Option(metavar="TASK", help="Only tasks older than this one.")] = None,
+    project: o.Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List a project's tasks, newest first."""
+    from remit.cli.views import task_table
+
+    wanted: Any = {"project": project, "status": status, "before": before, "limit": limit}
+    _look(locals(), lambda tasks: tasks.list(**wanted), task_table)
+
+
+@commands.command()
+def show(
+    task: o.TaskId,
+    full: Annotated[bool, Option("--full", help="Do not shorten inputs and outputs.")] = False,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show a task, step by step."""
+    from remit.cli.views import task_page
+
+    _look(locals(), lambda tasks: tasks.get(task), lambda found, store: task_page(found, store, full))
+
+
+@commands.command()
+def usage(
+    by: Annotated[str, Option(metavar="LIST", help="Any of day, model and project.")] = "day,model,project",
+    days: Annotated[int, Option(min=1, max=36_500, help="How many days, up to today (UTC).")] = 30,
+    project: Annotated[str | None, Option(metavar="NAME", help="Only this project.")] = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Add up tokens and estimated cost."""
+    from remit.cli.views import usage_table
+
+    groupings = by.replace(",", " ").split()
+    _look(locals(), lambda tasks: tasks.usage(by=groupings, days=days, project=project), usage_table)
+
+
+@commands.command()
+def replay(
+    task: Annotated[str, Argument(metavar="TASK", help="A task's id, or a .jsonl file from --save.")],
+    save: Annotated[str | None, Option(metavar="FILE", help="Also write the task to a .jsonl file.")] = None,
+    prompts: Annotated[
+        bool, Option(help="Count changed instructions and tool schemas as a divergence.")
+    ] = True,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Run a recorded task against today's code, with no model and no effects. Exits 1 if they diverge."""
+    from pathlib import Path
+
+    from remit.cli.agents import Place, agent_for_run
+    from remit.cli.console import Console
+    from remit.testing.replaying import is_file, replay, save_task
+
+    with Console(as_json) as console:
+        target = save and Path(save).absolute()
+        # A file may come from anywhere, so it never gets to name the code that is loaded.
+        chosen = agent_for_run(agent) if is_file(task) else Place(agent, store).agent_of(task)
+        if target:
+            save_task(chosen, task, target)
+        divergence = replay(chosen, task, prompts=prompts)
+        if as_json:
+            console.print_json({"task": task, "diverged": divergence is not None, "divergence": divergence})
+        else:
+            console.print_text(str(divergence or f"Task {task} replays without a divergence."))
+        raise Exit(1 if divergence else 0)
+
+
+def _look(flags: dict[str, Any], fetch: Any, render: Any) -> None:
+    from remit.cli.agents import Place
+    from remit.cli.console import Console
+    from remit.runtime.concurrency.blocking import block_on
+
+    with Console(flags["as_json"]) as console:
+        tasks = Place(flags["agent"], flags["store"]).tasks
+        found = block_on(fetch(tasks))
+        if flags["as_json"]:
+            console.print_json(found)
+        else:
+            console.print_page(render(found, tasks._store.location))

@@ -1,0 +1,50 @@
+"""The flags that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+TaskId = Annotated[str, Argument(metavar="TASK", help="The task's id.")]
+CallId = Annotated[str, Argument(metavar="CALL", help="The call's id, such as c2.")]
+
+AgentFile = Annotated[
+    str | None,
+    Option(
+        "--agent",
+        metavar="FILE",
+        help="FILE.py:NAME or FILE.toml. By default ./remit.toml, or the task's own.",
+    ),
+]
+StorePath = Annotated[
+    str | None,
+    Option(
+        "--store", metavar="FILE", help="By default the agent's, then REMIT_STORE, then your data folder."
+    ),
+]
+ModelName = Annotated[
+    str | None,
+    Option(
+        "--model", metavar="NAME", help="By default the agent's, then REMIT_MODEL, then the embedded model."
+    ),
+]
+PatternName = Annotated[str | None, Option("--pattern", metavar="NAME", help="The reasoning pattern.")]
+Workspace = Annotated[
+    str | None,
+    Option("--workspace", metavar="DIR", help="A folder that the agent may search, read and change."),
+]
+Project = Annotated[str, Option("--project", metavar="NAME", help="The project.")]
+Scopes = Annotated[
+    list[str] | None, Option("--scope", metavar="SCOPE", help="A scope of the caller. Repeatable.")
+]
+Stream = Annotated[
+    bool | None, Option("--stream/--no-stream", help="Show replies as they are written. On in a terminal.")
+]
+By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides. By default, your user name.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, and never prompt.")]
+
+MaxSteps = Annotated[int | None, Option(help="The cap on model requests (30).")]
+MaxToolCalls = Annotated[int | None, Option(help="The cap on tool calls (120).")]
+MaxRetries = Annotated[int | None, Option(help="The cap on retries of one request or call (2).")]
+MaxTokens = Annotated[int | None, Option(help="The cap on tokens (1,500,000).")]
+MaxSeconds = Annotated[float | None, Option(help="The cap on working time (900).")]
+MaxCost = Annotated[float | None, Option(help="The cap on US dollars (5).")]

@@ -1,0 +1,74 @@
+"""Reading from and writing to a terminal. Text from a model, a tool or a file never controls it."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from remit.core.errors import UsageError
+
+_CONTROLS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
+)
+_MAX_INPUT = 4_000_000
+
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def inert(text: str) -> str:
+    """Control characters, direction overrides and invisible tags, shown as their escapes."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def styled(*pieces: str | tuple[str, str]) -> Text:
+    return Text.assemble(*(inert(p) if isinstance(p, str) else (inert(p[0]), p[1]) for p in pieces))
+
+
+def note(text: str, style: str = "dim") -> None:
+    errors.print(styled((text, style)))
+
+
+def complain(text: str) -> None:
+    errors.print(styled(("Error: ", "bold red"), text))
+
+
+def ask(prompt: str) -> str | None:
+    """A line from the user, or None at the end of input."""
+    try:
+        return input(prompt)
+    except EOFError:
+        errors.print()
+        return None
+
+
+def read_input() -> str:
+    from remit.tools.decoding import decode_text
+
+    try:
+        return decode_text(sys.stdin.buffer.read(_MAX_INPUT + 1)).strip()
+    except ValueError as error:
+        raise UsageError(f"Standard input cannot be read: {error}.") from None
+
+
+def parse_json(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f'{what} is not valid JSON ({error}). Write it like {{"to": "ann@example.com"}}.'
+        ) from None
+
+
+def command(*words: str, store: str) -> str:
+    """A line to paste into a shell, in any folder."""
+    from remit.store import default_path
+
+    usual = store == str(default_path()) and not os.environ.get("REMIT_STORE")
+    return shlex.join(
+        [os.environ.get("REMIT_COMMAND", "remit"), *words, *(() if usual else ("--store", store))]
+    )

@@ -1,0 +1,112 @@
+"""The live trace: a line on standard error for each event that a person would want to see."""
+
+from collections.abc import Iterable
+
+from rich.status import Status
+
+from remit.cli.terminal import errors, inert, styled
+from remit.cli.views import call_line, seconds
+from remit.core import events as e
+from remit.core.values import as_text, shorten
+
+
+class Trace:
+    def __init__(self) -> None:
+        self.task_id: str | None = None
+        self.streamed = ""
+        """The text of the latest step, as far as it was shown while being written."""
+        self._steps: dict[str, tuple[int, float]] = {}
+        self._calls: dict[str, str] = {}
+        self._spinner: Status | None = None
+        self._writing: tuple[str, str] | None = None
+
+    def catch_up(self, events: Iterable[e.Event]) -> None:
+        """Learn what an earlier run did, without showing it."""
+        for event in events:
+            self._remember(event)
+
+    def on_event(self, event: e.Event) -> None:
+        self._remember(event)
+        match event:
+            case e.TaskCreated():
+                self._line(("task ", "dim"), event.id)
+            case e.StepStarted():
+                self.streamed = ""
+                if event.notice:
+                    self._line((f"  ! {event.notice}", "yellow"))
+                self._wait(f"step {self._steps[event.position][0]}")
+            case e.StepFailed():
+                self._line((f"  ! {shorten(event.detail, 110)}", "yellow"))
+            case e.StepFinished():
+                number, began = self._steps[event.position]
+                facts = f"{event.model}, {event.tokens.input:,} in, {event.tokens.output:,} out"
+                self._line((f"step {number}", "bold"), (f"  {facts}, {seconds(event.at - began)}", "dim"))
+                if event.message and event.message.calls and event.message.text.strip() and not self.streamed:
+                    self._line((f"  {shorten(event.message.text, 200)}", "italic"))
+            case e.CallProposed():
+                self._line((f"  {event.call} ", "dim"), (call_line(event.tool, event.arguments, 140), "cyan"))
+                if event.verdict == "ask":
+                    self._line(("     needs approval", "yellow"))
+                elif event.verdict == "deny":
+                    self._line((f"     {event.code}: {shorten(event.message or '', 140)}", "red"))
+            case e.CallStarted():
+                self._wait(self._calls[event.call])
+            case e.CallProgressed():
+                self._line((f"  {event.call} {event.message}", "dim"))
+                self._wait(self._calls[event.call])
+            case e.CallFinished() | e.CallResolved():
+                problem = getattr(event, "code", None) and f"{event.code}: {event.message or ''}"  # type: ignore[union-attr]
+                detail = problem or ("" if event.value is None else as_text(event.value))
+                colour = {"succeeded": "green", "failed": "red", "unknown": "yellow"}[event.outcome]
+                self._line(
+                    (f"  {event.call} ", "dim"), (event.outcome, colour), (f"  {shorten(detail, 110)}", "dim")
+                )
+            case e.PlanChanged(change="planned"):
+                self._line(("plan", "bold"), (f"  {shorten(event.reason or '', 110)}", "dim"))
+                for number, step in enumerate(event.steps or (), 1):
+                    self._line((f"  {number}. {shorten(step, 140)}", "dim" if number <= event.done else ""))
+            case e.PlanChanged(change="advanced"):
+                self._line((f"{event.done} of {event.total} done", "bold"))
+            case e.Noted():
+                self._line((event.label, "bold"), (f"  {shorten(as_text(event.value), 200)}", "dim"))
+            case e.RunPaused() | e.TaskEnded():
+                self.pause()
+
+    def on_delta(self, delta: e.Delta) -> None:
+        if delta.kind == "reset":
+            self.streamed = ""
+            self._line(("  ! That reply broke off, and is void.", "yellow"))
+            return
+        if self._writing != (delta.position, delta.kind):
+            self.pause()
+            self._writing = (delta.position, delta.kind)
+        self.streamed += delta.text if delta.kind == "text" else ""
+        errors.print(inert(delta.text), end="", style="dim italic" if delta.kind == "reasoning" else None)
+
+    def pause(self) -> None:
+        """Leave the cursor at the start of a clean line."""
+        if self._spinner:
+            self._spinner.stop()
+        if self._writing:
+            errors.print()
+        self._spinner = self._writing = None
+
+    def _remember(self, event: e.Event) -> None:
+        match event:
+            case e.TaskCreated():
+                self.task_id, self._steps, self._calls = event.id, {}, {}
+            case e.StepStarted():
+                number, _ = self._steps.get(event.position, (len(self._steps) + 1, 0))
+                self._steps[event.position] = (number, event.at)
+            case e.CallProposed():
+                self._calls[event.call] = event.tool
+
+    def _line(self, *pieces: str | tuple[str, str]) -> None:
+        self.pause()
+        errors.print(styled(*pieces))
+
+    def _wait(self, what: str) -> None:
+        self.pause()
+        if errors.is_terminal:
+            self._spinner = errors.status(styled((what, "dim")))
+            self._spinner.start()

@@ -1,0 +1,227 @@
+"""Tasks, as text."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from remit.cli.terminal import command, styled
+from remit.core.spending import GROUPINGS, Spending
+from remit.core.status import RUNNABLE
+from remit.core.task import Call, Pending, Step, Task, TaskSummary
+from remit.core.values import Json, as_text, shorten
+
+_COLOURS = {
+    **dict.fromkeys(("completed", "succeeded"), "green"),
+    **dict.fromkeys(("failed", "timed_out", "cancelled"), "red"),
+    **dict.fromkeys(("waiting", "approval_required", "unknown"), "yellow"),
+}
+
+
+def seconds(amount: float) -> str:
+    return f"{amount * 1000:.0f} ms" if amount < 1 else f"{amount:.1f} s"
+
+
+def money(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return (
+        "$0"
+        if cost == 0
+        else f"${cost:,.2f}"
+        if cost >= 1
+        else f"${cost:.4f}"
+        if cost >= 1e-4
+        else "<$0.0001"
+    )
+
+
+def call_line(tool: str, arguments: dict[str, Json], limit: int) -> str:
+    return shorten(f"{tool} {as_text(arguments)}", limit)
+
+
+def summary(task: Task[Any]) -> Iterator[Text]:
+    """How it went, and whatever in the report the answer might be glossing over."""
+    usage, about = task.usage, "about " * task.usage.estimated
+    reason = f" ({task.stop_reason})" if task.stop_reason not in (None, "answered", "cancelled") else ""
+    facts = [
+        _count(usage.steps, "step"),
+        _count(usage.tool_calls, "call"),
+        about + _count(usage.tokens, "token"),
+    ]
+    facts += [money(usage.cost), seconds(usage.seconds), *["purged"] * task.purged]
+    yield styled(
+        (task.status + reason, f"bold {_COLOURS.get(task.status, '')}"), (f"  {', '.join(facts)}", "dim")
+    )
+    if task.detail:
+        yield styled(task.detail)
+    report, waiting = task.report, {item.id for item in task.pending}
+    sections = {
+        "done": report.observed,
+        "failed": report.failed,
+        "unknown": report.unknown,
+        "not done": report.not_done,
+    }
+    for name, findings in sections.items():
+        for finding in findings:
+            if finding.effect not in ("read", None) and finding.call not in waiting:
+                label = (f"  {name}: ", "green" if name == "done" else "yellow")
+                yield styled(label, f"{finding.call} {finding.tool}", (f"  {finding.detail}", "dim"))
+
+
+def request_for(item: Pending) -> Iterator[Text]:
+    """What a person is asked to decide. Arguments are shown whole, since an approval covers all of them."""
+    if item.kind == "question":
+        yield styled(("Question: ", "bold yellow"), item.message or "")
+        return
+    title = "Approval needed" if item.kind == "approval" else "Outcome unknown"
+    yield styled((f"{title}: ", "bold yellow"), f"{item.id} {item.tool} ({item.effect})")
+    for name, value in (item.arguments or {}).items():
+        yield styled((f"    {name}: ", "dim"), as_text(value).replace("\n", "\n      | "))
+    if item.message:
+        yield styled(f"  {item.message}")
+
+
+def next_steps(task: Task[Any], store: str, extra: Sequence[str] = ()) -> Iterator[Text]:
+    def line(*words: str) -> Text:
+        return styled("  " + command(*words, *extra, store=store))
+
+    for item in task.pending:
+        yield from request_for(item)
+        if item.kind == "approval":
+            yield from (line(verb, task.id, item.id) for verb in ("approve", "reject"))
+        elif item.kind == "question":
+            yield line("answer", task.id, "YOUR ANSWER", "--question", item.id)
+        else:
+            yield from (line("resolve", task.id, item.id, outcome) for outcome in ("succeeded", "failed"))
+    if task.status in RUNNABLE or task.stop_reason in ("model_error", "replay_mismatch", "setup_error"):
+        yield styled(
+            ("Unless it is running, carry it on with:" if task.status in RUNNABLE else "To go on:", "dim")
+        )
+        yield line("resume", task.id)
+
+
+def task_table(tasks: Sequence[TaskSummary], store: str) -> RenderableType:
+    if not tasks:
+        return styled(f"No such tasks in {store}.")
+    table = _table("task", "status", "started", "agent", "goal")
+    table.columns[-1].no_wrap = False
+    for task in tasks:
+        started = task.created_at.astimezone().strftime("%Y-%m-%d %H:%M")
+        status = styled((task.status, _COLOURS.get(task.status, "")))
+        table.add_row(styled(task.id), status, started, styled(task.agent), styled(shorten(task.goal, 60)))
+    return table
+
+
+def usage_table(rows: Sequence[Spending], store: str) -> RenderableType:
+    if not rows:
+        return styled(f"No model was used in that time, in {store}.")
+    keys = [key for key in GROUPINGS if getattr(rows[0], key) is not None]
+    table = _table(*keys, "steps", "input", "cached", "output", "cost")
+    for column in table.columns:
+        column.justify, column.no_wrap, column.overflow = (
+            "left" if column.header in keys else "right",
+            False,
+            "fold",
+        )
+
+    def add(names: list[str], parts: Sequence[Spending]) -> None:
+        counts = ("steps", "input_tokens", "cached_tokens", "output_tokens")
+        figures = [f"{sum(getattr(part, name) for part in parts):,}" for name in counts]
+        known, unpriced = sum(part.known_cost for part in parts), any(part.cost is None for part in parts)
+        cost = "unknown" if unpriced and not known else money(known) + " + unknown" * unpriced
+        table.add_row(*map(styled, names), *figures, cost)
+
+    for row in rows:
+        add([getattr(row, key) for key in keys], [row])
+    if len(rows) > 1:
+        add(["total", *[""] * (len(keys) - 1)], rows)
+    guessed = sum(row.estimated_steps for row in rows)
+    return Group(
+        table, *[styled((f"The tokens of {_count(guessed, 'step')} are estimates.", "dim"))] * bool(guessed)
+    )
+
+
+def task_page(task: Task[Any], store: str, full: bool) -> RenderableType:
+    def field(name: str, text: str, indent: int = 2) -> Iterator[RenderableType]:
+        if text:
+            grid = Table.grid(padding=(0, 1))
+            grid.add_column(style="dim", width=9)
+            grid.add_column(overflow="fold")
+            grid.add_row(name, styled(text if full or not indent else shorten(text, 300)))
+            yield Padding(grid, (0, 0, 0, indent), expand=False)
+
+    def show_step(step: Step) -> Iterator[RenderableType]:
+        facts = [step.model or "", seconds(step.seconds) if step.seconds is not None else ""]
+        if tokens := step.tokens:
+            counts = f"{tokens.input:,} tokens in ({tokens.cached:,} cached), {tokens.output:,} out"
+            facts += ["about " * tokens.estimated + counts, money(step.cost)]
+        status = (step.status, _COLOURS.get(step.status, ""))
+        yield Text()
+        yield styled(
+            (f"step {step.number} {step.label}  ", "bold"),
+            status,
+            ("  " + ", ".join(filter(None, facts)), "dim"),
+        )
+        texts = [("why", step.why), ("warning", step.notice), *(("error", error) for error in step.errors)]
+        for name, text in (*texts, ("thought", step.reasoning), ("output", step.text)):
+            yield from field(name, text or "")
+
+    def show_call(call: Call) -> Iterator[RenderableType]:
+        facts = [
+            call.effect,
+            call.decision + f" by {call.decided_by}" * (call.decision != "undecided"),
+            call.resolved_by and f"resolved by {call.resolved_by}",
+            f"{call.attempts} attempts" * (call.attempts > 1),
+            None if call.seconds is None else seconds(call.seconds),
+        ]
+        outcome = (call.outcome or "no outcome yet", _COLOURS.get(call.outcome or "", ""))
+        yield styled(
+            (f"  {call.id} {call.tool}  ", "cyan"), outcome, ("  " + ", ".join(filter(None, facts)), "dim")
+        )
+        yield from field("input", "" if task.purged else as_text(call.arguments), 4)
+        yield from field("output", "" if call.result is None else as_text(call.result), 4)
+        yield from field("error", f"{call.error.code} {call.error.message}" if call.error else "", 4)
+
+    started = task.created_at.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    about = f"  agent {task.agent}, pattern {task.pattern}, for {task.caller.id} in {task.project}, {started}"
+    page: list[RenderableType] = [
+        styled((f"task {task.id}", "bold"), (about, "dim")),
+        *field("goal", task.goal, 0),
+    ]
+    calls: dict[int | None, list[Call]] = {}
+    for call in task.calls:
+        calls.setdefault(call.step, []).append(call)
+    for step in (None, *task.steps):
+        page += show_step(step) if step else ()
+        for call in calls.get(step.number if step else None, ()):
+            page += show_call(call)
+    page.append(Text())
+    for plan in task.plans:
+        page += field("replanned", plan.reason or "", 0)
+        page += field("plan", "\n".join(f"{number}. {step}" for number, step in enumerate(plan.steps, 1)), 0)
+    page += field("progress", task.progress or "", 0)
+    for label, value in task.notes.items():
+        page += field("note", f"{label}: {as_text(value)}", 0)
+    for question in task.questions:
+        if question.answered_by:
+            page += [
+                *field("asked", question.text, 0),
+                *field("reply", f"{question.answer} ({question.answered_by})", 0),
+            ]
+    page += field("answer" if task.status == "completed" else "partial", task.answer or "", 0)
+    return Group(*page, *summary(task), *next_steps(task, store))
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for header in headers:
+        table.add_column(header, no_wrap=True)
+    return table
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,192 @@
+"""`remit.toml`: an agent without code. Paths in it are relative to the file."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from remit import models
+from remit.agent import Agent
+from remit.config.python import load_python, split_reference
+from remit.core.budget import Budget
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.model import Model, Settings
+from remit.core.tool import Tool
+from remit.core.values import Frozen, explain
+from remit.patterns.catalogue import find_pattern
+from remit.runtime.asking.router import RateLimit
+from remit.runtime.service.tasks import DEFAULT_NAME
+from remit.tools.decoding import decode_text
+
+FORMAT = 1
+MAX_BYTES = 2**20
+_MODEL_OPTIONS = (
+    "base_url",
+    "api_key_env",
+    "price",
+    "context_window",
+    "timeout",
+    "extra",
+    "native_tools",
+    "recover_text_calls",
+)
+
+
+class _File(Frozen):
+    model_config = ConfigDict(strict=True)
+
+    version: int = FORMAT
+    name: str = DEFAULT_NAME
+    model: Any = None
+    instructions: str = ""
+    pattern: str = "react"
+    workspace: str | None = None
+    store: str | None = None
+    tools: list[str] = Field(default_factory=list)
+    secrets: list[str] = Field(default_factory=list)
+    options: dict[str, Any] = Field(default_factory=dict)
+    policy: dict[str, Any] = Field(default_factory=dict)
+    budget: dict[str, Any] = Field(default_factory=dict)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    limits: dict[str, dict[str, float]] = Field(default_factory=dict)
+    models: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+def load_toml(path: Path) -> Agent[Any]:
+    with _naming(path):
+        return _build(_parse(path), path.absolute().parent)
+
+
+def store_named_in(path: Path) -> str | None:
+    """Without loading any of the agent's code."""
+    with _naming(path):
+        return _store(_parse(path), path.absolute().parent)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}.") from None
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _parse(path: Path) -> _File:
+    try:
+        if not path.is_file():
+            raise UsageError("there is no such file.")
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"it is over the limit of {MAX_BYTES >> 20} MB.")
+        text = decode_text(path.read_bytes())
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        advice = " Write a Windows path in 'single quotes'." if "\\" in text else ""
+        if any(mark in text for mark in "\u201c\u201d\u2018\u2019\u00a0"):
+            advice = " It has curly quotes or no-break spaces: use plain ones around keys and values."
+        raise UsageError(f"this is not valid TOML: {error}.{advice}") from None
+    except UsageError:
+        raise
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"it cannot be read: {error}.") from None
+    if table.get("version", FORMAT) != FORMAT:
+        raise UsageError(f"it has version = {table['version']!r}, and this remit reads version {FORMAT}.")
+    _check_keys(table, _File.model_fields, None)
+    file = _File.model_validate(table)
+    _check_keys(file.budget, Budget.model_fields, "budget")
+    _check_keys(file.settings, Settings.model_fields, "settings")
+    for provider, caps in file.limits.items():
+        _check_keys(caps, signature(RateLimit).parameters, f"limits.{provider}")
+    for name, options in file.models.items():
+        _check_keys(options, _MODEL_OPTIONS, f'models."{name}"')
+    return file
+
+
+def _check_keys(table: Mapping[str, Any], known: Iterable[str], section: str | None) -> None:
+    for key in (key for key in table if key not in known):
+        hint = did_you_mean(key, known)
+        if section and key in _File.model_fields:
+            hint = "; move it above the first [section]."
+        elif not section and key in Budget.model_fields:
+            hint = "; put it under [budget]."
+        raise UsageError(f'unknown key "{key}"{f" in [{section}]" if section else ""}{hint}')
+
+
+def _build(file: _File, folder: Path) -> Agent[Any]:
+    load = cache(load_python)
+
+    def place(path: str | Path) -> Path:
+        return folder / Path(path).expanduser()
+
+    def find(reference: str) -> list[Any]:
+        path, name = split_reference(reference)
+        names = load(place(path))
+        if name is not None and name not in names:
+            raise UsageError(f'{path} has no "{name}"{did_you_mean(name, (n for n in names if n[0] != "_"))}')
+        found = [names[name]] if name else [value for value in names.values() if isinstance(value, Tool)]
+        if not found:
+            raise UsageError(f"{path} declares no tool.")
+        return found[0] if isinstance(found[0], list | tuple) else found  # type: ignore[return-value]
+
+    pattern = find_pattern(find(file.pattern)[0] if ".py:" in file.pattern else file.pattern)
+    unused = set(file.models)
+
+    def model(entry: Any) -> Any:
+        if isinstance(entry, dict):
+            return {role: model(chain) for role, chain in entry.items()}
+        if isinstance(entry, list):
+            return list(map(model, entry))
+        if not isinstance(entry, str):
+            raise UsageError('model must be a name in quotes, such as "openai:gpt-4o-mini".')
+        unused.discard(entry)
+        return _model(entry, dict(file.models.get(entry, {})), folder)
+
+    chosen = None if file.model is None else model(file.model)
+    for name in unused:
+        raise UsageError(f'[models."{name}"] describes a model that `model` does not name.')
+    return Agent(
+        model=chosen,
+        name=file.name,
+        instructions=file.instructions,
+        tools=[tool for reference in file.tools for tool in find(reference)],
+        pattern=pattern.using(**file.options) if file.options else pattern,
+        workspace=place(file.workspace) if file.workspace else None,
+        store=_store(file, folder),
+        policy=file.policy,
+        budget=Budget(**file.budget),
+        settings=Settings(**file.settings),
+        secrets={name: _variable(name) for name in file.secrets},
+        limits={provider: RateLimit(**caps) for provider, caps in file.limits.items()},  # type: ignore[arg-type]
+    )
+
+
+def _store(file: _File, folder: Path) -> str | None:
+    if not file.store or file.store == ":memory:" or "://" in file.store:
+        return file.store
+    return str(folder / Path(file.store).expanduser())
+
+
+def _model(name: str, options: dict[str, Any], folder: Path) -> Model:
+    if (beside := folder / name.removeprefix("local:")).exists() and name.startswith("local:"):
+        name = f"local:{beside}"
+    if "api_key_env" in options:
+        options["api_key"] = _variable(str(options.pop("api_key_env")))
+    try:
+        if "price" in options:
+            options["price"] = models.Price(**options["price"])
+        return models.resolve_model(name, **options)
+    except TypeError as error:
+        raise UsageError(f'[models."{name}"] has an option that does not suit it: {error}.') from None
+
+
+def _variable(name: str) -> str:
+    if not os.environ.get(name):
+        raise UsageError(f"the environment variable {name} is not set.")
+    return os.environ[name]

@@ -1,0 +1,105 @@
+"""A model served by a child process, so that a crash in llama.cpp cannot take a task with it."""
+
+import asyncio
+import atexit
+import json
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future
+from dataclasses import replace
+from importlib.util import find_spec
+
+from remit.core.budget import Tokens
+from remit.core.errors import UsageError
+from remit.core.model import Model, OnDelta, Reply, Request, Settings
+
+_DEFAULTS = Settings(temperature=0, max_output_tokens=1024)
+
+
+class LocalModel(Model):
+    """A GGUF file or repository, or a Llama-style safetensors repository or folder, which is converted once.
+
+    Without a source, the embedded default. `repository:Q8_0` picks a quantisation. Objects with the same
+    arguments share one copy of the weights.
+    """
+
+    def __init__(self, source: str | os.PathLike[str] | None = None, *, context_window: int = 8192) -> None:
+        self._key = (os.fspath(source or ""), context_window)
+        self.name = f"local:{self._key[0]}".removesuffix(":")
+        self.context_window = context_window
+
+    async def prepare(self) -> None:
+        await self._client()
+
+    def cost(self, tokens: Tokens) -> float | None:
+        return 0.0
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        client = await self._client()
+        return await client.complete(
+            replace(request, settings=_DEFAULTS.overridden_by(request.settings)), on_delta
+        )
+
+    async def _client(self) -> Model:
+        with _lock:
+            server = _servers.get(self._key)
+            if server is None or server.process.poll() is not None:
+                server = _servers[self._key] = _Server(*self._key)
+        client = server.client.result() if server.client.done() else await asyncio.wrap_future(server.client)
+        await client.prepare()
+        self.name, self.context_window = client.name, client.context_window
+        return client
+
+
+class _Server:
+    def __init__(self, source: str, context_window: int) -> None:
+        if find_spec("xllamacpp") is None:
+            raise UsageError(
+                'Local models need an extra: pip install ".[local]" in the checkout of remit. '
+                "Or name another model, such as openai:gpt-4o-mini, with --model or REMIT_MODEL."
+            )
+        self.client: Future[Model] = Future()
+        self.client.set_running_or_notify_cancel()  # One waiter that is cancelled must not cancel the rest.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "remit.models.local.serve", source, str(context_window)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+            start_new_session=True,
+        )
+        atexit.register(self._stop, os.getpid())
+        threading.Thread(target=self._connect, args=(source,), name="remit-local", daemon=True).start()
+
+    def _connect(self, source: str) -> None:
+        from remit.models.openai_chat import OpenAIChat
+
+        assert self.process.stdout is not None
+        line = self.process.stdout.readline()
+        ready = json.loads(line) if line else {}
+        if "url" not in ready:
+            status = self.process.wait()
+            cause = f"llama.cpp ended with status {status}. Is the file whole, and does it fit in memory?"
+            name = source or "the embedded model"
+            self.client.set_exception(UsageError(f"Cannot load {name}: {ready.get('error', cause)}"))
+            return
+        client = OpenAIChat(
+            ready["name"],
+            provider="llamacpp",
+            base_url=ready["url"],
+            api_key=ready["key"],
+            timeout=3600,
+            extra={"chat_template_kwargs": {"enable_thinking": False}},
+        )
+        client.name = f"local:{ready['name']}"
+        self.client.set_result(client)
+
+    def _stop(self, owner: int) -> None:
+        if owner == os.getpid():
+            self.process.kill()
+            self.process.wait()
+
+
+_lock = threading.Lock()
+_servers: dict[tuple[str, int], _Server] = {}

@@ -1,0 +1,30 @@
+"""The reasoning patterns that come with remit, and what is needed to write another."""
+
+from typing import Any
+
+from remit.core.messages import ToolCall
+from remit.core.model import Reply
+from remit.core.tool import Signature
+from remit.patterns.catalogue import find_pattern
+from remit.runtime.episode import Episode, Intent, Result
+from remit.runtime.pattern import Pattern, Refusal, pattern
+from remit.runtime.unwind import GiveUp
+
+__all__ = [
+    "Episode",
+    "GiveUp",
+    "Intent",
+    "Pattern",
+    "Refusal",
+    "Reply",
+    "Result",
+    "Signature",
+    "ToolCall",
+    "configure",
+    "pattern",
+]
+
+
+def configure(name: str, /, **options: Any) -> Pattern:
+    """A built-in pattern with options, such as `configure("self-consistency", samples=7)`."""
+    return find_pattern(name).using(**options)

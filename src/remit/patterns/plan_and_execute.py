@@ -1,0 +1,75 @@
+"""Plan-and-execute, after Plan-and-Solve (Wang et al., 2023): plan, then do and check one step at a time."""
+
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, create_model
+
+from remit.core.budget import Budget
+from remit.core.messages import Message
+from remit.patterns.direct import respond
+from remit.patterns.react import act_until_answered, toolbox
+from remit.runtime.episode import Episode
+from remit.runtime.pattern import Refusal, pattern
+from remit.runtime.unwind import GiveUp
+
+PLAN = Message.instruction("Make a short plan for the request: the fewest steps, each one action, in order.")
+EXECUTE = Message.instruction("Do only this step of the plan now, and report what it gave:")
+CHECK = Message.instruction("Given what has happened, will the remaining steps still fulfil the request?")
+REPLAN = Message.instruction("Plan again. List only the steps that are still to do, or none.")
+ANSWER = Message.instruction("The plan is done. Answer the request from its results.")
+
+
+class Check(BaseModel):
+    reason: str
+    plan_holds: bool
+
+
+@cache
+def plan_of(fewest: int, most: int) -> Any:
+    step = Annotated[str, Field(min_length=1, max_length=500)]
+    return create_model("Plan", steps=(list[step], Field(min_length=fewest, max_length=most)))
+
+
+@pattern("plan-and-execute", version=1, budget=Budget(max_steps=60))
+async def plan_and_execute(
+    episode: Episode, *, max_plan_steps: PositiveInt = 8, max_replans: NonNegativeInt = 3
+) -> str:
+    """Plan first, do each step with tools, and plan again after a failure or a surprise."""
+    messages, tools = episode.opening(), toolbox(episode)
+    # The tools go with every request, so that the planner knows them and the prompt's prefix never changes.
+    thinking: dict[str, Any] = {"tools": tools, "tool_choice": "none"}
+    done: list[str] = []
+
+    async def make_plan(prompt: Message, reason: str | None) -> list[str]:
+        episode.begin_planning()
+        shape = plan_of(0 if reason else 1, max_plan_steps)
+        plan = await episode.ask_for(shape, [*messages, prompt], role="reasoning", label="plan", **thinking)
+        episode.set_plan([*done, *plan.steps], done=len(done), reason=reason)
+        numbered = (f"{number}. {step}" for number, step in enumerate(plan.steps, len(done) + 1))
+        messages.extend([prompt, Message.assistant("\n".join(numbered) or "Nothing is left to do.")])
+        return list(plan.steps)
+
+    ahead, replans = await make_plan(PLAN, None), 0
+    while ahead:
+        step = ahead.pop(0)
+        messages += [EXECUTE, Message.data(step, origin="model")]
+        try:
+            outcome = await act_until_answered(episode, messages, tools)
+        except GiveUp as failure:
+            if failure.reason != "gave_up":  # A model that loops or babbles would do so under any plan.
+                raise
+            messages.append(Message.assistant(f"That step failed: {failure}"))
+            check = Check(reason=f"A step failed: {failure}", plan_holds=False)
+        else:
+            if isinstance(outcome, Refusal):
+                return outcome
+            messages.append(Message.assistant(outcome))
+            done.append(step)
+            episode.progress(len(done), len(done) + len(ahead))
+            check = await episode.ask_for(Check, [*messages, CHECK], role="fast", label="check", **thinking)
+        if not check.plan_holds:
+            if (replans := replans + 1) > max_replans:
+                raise GiveUp(f"The plan still did not hold after {max_replans} revisions. {check.reason}")
+            ahead = await make_plan(REPLAN, check.reason or "The plan no longer holds.")
+    return await respond(episode, [*messages, ANSWER], tools)

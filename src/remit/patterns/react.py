@@ -1,0 +1,73 @@
+"""ReAct (Yao et al., 2022): think, act, observe, and go round again until there is an answer."""
+
+from remit.core.messages import Message, ToolCall, ToolResult
+from remit.core.tool import Signature
+from remit.runtime.episode import Episode
+from remit.runtime.pattern import Refusal, pattern
+from remit.runtime.unwind import GiveUp
+
+
+def _way_out(name: str, description: str, parameter: str) -> Signature:
+    schema = {"type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter]}
+    return Signature(name=name, description=description, parameters=schema)
+
+
+ASK_USER = _way_out("ask_user", "Ask the user for something that only they can tell you.", "question")
+REFUSE = _way_out("refuse", "Decline a request that you must not carry out.", "reason")
+GIVE_UP = _way_out("give_up", "Stop, because the task cannot be done.", "reason")
+_MAX_EMPTY_REPLIES = 3
+
+
+@pattern("react", version=1)
+async def react(episode: Episode, *, ask_user: bool = True) -> str:
+    """Think, act, observe, and go round again. With `ask_user` off, the model cannot stop to ask."""
+    return await act_until_answered(episode, episode.opening(), toolbox(episode, ask_user))
+
+
+def toolbox(episode: Episode, ask_user: bool = True) -> list[Signature]:
+    """The task's tools, and the ways out. A tool of the same name takes the place of a way out."""
+    taken = {tool.name for tool in episode.tools}
+    ways_out = [ASK_USER, REFUSE, GIVE_UP] if ask_user else [REFUSE, GIVE_UP]
+    return [*episode.tools, *(way for way in ways_out if way.name not in taken)]
+
+
+async def act_until_answered(episode: Episode, messages: list[Message], tools: list[Signature]) -> str:
+    """The loop itself. It appends to `messages` everything but the answer."""
+    ways_out = {tool.name for tool in tools} - {tool.name for tool in episode.tools}
+    empty_replies = 0
+    while True:
+        reply = await episode.ask(messages, tools=tools, label="react")
+        if reply.finish == "refusal":
+            return Refusal(reply.text or "The model declined to answer.")
+        if not reply.calls:
+            if reply.finish == "length":
+                raise GiveUp("The answer was cut off by the model's output limit.", "output_truncated")
+            if reply.text.strip():
+                return reply.text.strip()
+            if (empty_replies := empty_replies + 1) == _MAX_EMPTY_REPLIES:
+                raise GiveUp("The model kept replying with nothing.", "invalid_output")
+            messages.append(Message.instruction("Your reply was empty. Call a tool, or answer."))
+            continue
+
+        messages.append(reply.message)
+        exits = [call for call in reply.calls if call.name in ways_out]
+        if not exits:
+            messages += [result.message for result in await episode.call_all(reply.calls)]
+            continue
+
+        # A model that asks, or stops, has not decided to act. Calls made in the same breath are not run.
+        way_out, words = exits[0], _words(exits[0])
+        for call in reply.calls:
+            text = "Noted." if call is way_out else "Not run. Make the call again if it is still needed."
+            messages.append(Message(role="tool", parts=(ToolResult(id=call.id, name=call.name, text=text),)))
+        if way_out.name == REFUSE.name:
+            return Refusal(words or "The model declined the request.")
+        if way_out.name == GIVE_UP.name:
+            raise GiveUp(words or "The model gave up.")
+        messages.append(
+            Message.user(await episode.ask_user(words or "Can you say more about what you need?"))
+        )
+
+
+def _words(call: ToolCall) -> str:
+    return " ".join(value for value in call.arguments.values() if isinstance(value, str)).strip()

@@ -1,0 +1,135 @@
+"""ReWOO (Xu et al., 2023): plan every call up front, gather the evidence, then answer once."""
+
+import re
+from collections.abc import Mapping, Set
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, PositiveInt, create_model, model_validator
+
+from remit.core.budget import Budget
+from remit.core.messages import Message, ToolCall
+from remit.core.values import Json, as_text, map_strings
+from remit.patterns.direct import respond
+from remit.runtime.episode import Episode
+from remit.runtime.pattern import pattern
+
+LLM = "llm"
+PLAN = Message.instruction(
+    "Plan all the calls that the request needs, before any is made. Their results are named #E1, #E2 and so "
+    'on, in order. An argument can use a result, as "#E1", or a field of it, as "#E1.total". '
+    f'The tool "{LLM}" takes a "prompt", and can pick a value out of a result.'
+)
+SOLVE = Message.instruction("Answer the request from the evidence above. Say so if something failed.")
+_REFERENCE = re.compile(r"#E(\d{1,4})((?:\.[\w-]+)*)")
+
+
+class Step(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
+
+    def needs(self) -> set[int]:
+        return {int(match[1]) for match in _REFERENCE.finditer(as_text(self.arguments))}
+
+
+class Plan(BaseModel):
+    steps: list[Step]
+
+    @model_validator(mode="after")
+    def _is_a_graph(self) -> Self:
+        self.waves(effects=set())
+        return self
+
+    def waves(self, effects: Set[str]) -> list[list[int]]:
+        """Step numbers, in groups that can run together. Nothing overtakes an effect, or is overtaken by one."""
+        needs = {number: step.needs() for number, step in enumerate(self.steps, 1)}
+        if dangling := set().union(*needs.values()) - needs.keys():
+            raise ValueError(f"#E{min(dangling)} is used, but the plan has no such step")
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            raise ValueError(f"the steps {error.args[1]} wait for each other") from None
+        wave: dict[int, int] = {}
+        floor = 0
+        while len(wave) < len(needs):
+            number = min(n for n in needs if n not in wave and needs[n] <= wave.keys())
+            wave[number] = max([floor, *(wave[need] + 1 for need in needs[number])])
+            if self.steps[number - 1].tool in effects:
+                floor = wave[number] = max(wave.values())
+        return [[n for n in wave if wave[n] == index] for index in sorted(set(wave.values()))]
+
+
+def bind(arguments: Json, evidence: Mapping[int, Json]) -> Json:
+    """A reference alone becomes the value itself; inside other text, its text. Raises LookupError."""
+
+    def value(match: re.Match[str]) -> Json:
+        try:
+            found = evidence[int(match[1])]
+            for key in match[2].split(".")[1:]:
+                found = found[int(key)] if isinstance(found, list) else found[key]
+        except (LookupError, TypeError, ValueError):
+            raise LookupError(f"{match[0]} has no value") from None
+        return found
+
+    def substitute(text: str) -> Json:
+        whole = _REFERENCE.fullmatch(text.strip())
+        return value(whole) if whole else _REFERENCE.sub(lambda match: as_text(value(match)), text)
+
+    if isinstance(arguments, dict):
+        return {key: bind(item, evidence) for key, item in arguments.items()}
+    return (
+        [bind(item, evidence) for item in arguments]
+        if isinstance(arguments, list)
+        else map_strings(arguments, substitute)
+    )
+
+
+@pattern("rewoo", version=1, budget=Budget(max_steps=20))
+async def rewoo(episode: Episode, *, max_plan_steps: PositiveInt = 12) -> str:
+    """Plan every call up front, run independent ones together, then answer once."""
+    tools = {tool.name: tool for tool in episode.tools}
+    step: Any = create_model("Step", __base__=Step, tool=Literal[(*tools, LLM)])
+    shape = create_model("Plan", __base__=Plan, steps=(list[step], Field(max_length=max_plan_steps)))
+    episode.begin_planning()
+    plan = await episode.ask_for(
+        shape,
+        [*episode.opening(), PLAN],
+        tools=episode.tools,
+        tool_choice="none",
+        role="reasoning",
+        label="plan",
+    )
+    titles = {n: f"#E{n} = {step.tool} {as_text(step.arguments)}" for n, step in enumerate(plan.steps, 1)}
+    episode.set_plan(list(titles.values()))
+
+    evidence: dict[int, Json] = {}
+    texts: dict[int, str] = {}
+    for wave in plan.waves({name for name, tool in tools.items() if tool.effect != "read"}):
+        calls: dict[int, ToolCall] = {}
+        for number in wave:
+            step = plan.steps[number - 1]
+            try:
+                calls[number] = ToolCall(name=step.tool, arguments=bind(step.arguments, evidence))
+            except LookupError as error:
+                texts[number] = f"Not run: {error}."
+        prompts = {number: calls.pop(number) for number in list(calls) if calls[number].name not in tools}
+        results = dict(zip(calls, await episode.call_all(calls.values()), strict=True))
+        texts |= {number: result.text for number, result in results.items()}
+        evidence |= {number: result.value for number, result in results.items() if result.succeeded}
+        if any(result.error and result.error.code == "rejected" for result in results.values()):
+            break  # A person has turned this plan down, and the rest of it was made on the same assumptions.
+        if prompts:
+            replies = await episode.parallel(partial(_consult, call=call) for call in prompts.values())
+            for found in (evidence, texts):
+                found.update(zip(prompts, replies, strict=True))
+        episode.progress(len(texts), len(titles))
+
+    found = [Message.data(f"{title}\n{texts.get(n, 'Not run.')}", "tool") for n, title in titles.items()]
+    return await respond(episode, [*episode.opening(), *found, SOLVE])
+
+
+async def _consult(episode: Episode, call: ToolCall) -> str:
+    prompt = Message.data("\n".join(map(as_text, call.arguments.values())), origin="model")
+    reply = await episode.ask([prompt], instructions="Reply with the value alone.", role="fast", label=LLM)
+    return reply.text.strip()

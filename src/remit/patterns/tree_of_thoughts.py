@@ -1,0 +1,146 @@
+"""Tree of Thoughts (Yao et al., 2023): propose next thoughts, evaluate them, prune, and search on."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, PositiveInt, create_model
+
+from remit.core.budget import Budget
+from remit.core.messages import Message
+from remit.core.model import Settings
+from remit.patterns.react import act_until_answered, toolbox
+from remit.runtime.episode import Episode
+from remit.runtime.pattern import pattern
+from remit.runtime.unwind import GiveUp
+
+LOOK_UP = Message.instruction("If the next step needs a fact from a tool, look it up now.")
+PROPOSE = Message.instruction("Propose different options for the single next step. Keep each one short.")
+VALUE = Message.instruction("Have these steps solved the request? If not, how surely will they lead there?")
+VOTE = Message.instruction("Which of the numbered options is the most promising?")
+CONCLUDE = Message.instruction("Those steps are the best line of thought. Follow them to fulfil the request.")
+WORTH = {"solved": 1.0, "sure": 0.9, "maybe": 0.5, "impossible": 0.0}
+
+
+class Value(BaseModel):
+    outlook: Literal["solved", "sure", "maybe", "impossible"]
+
+
+@dataclass(frozen=True)
+class Node:
+    thoughts: tuple[str, ...] = ()
+    evidence: tuple[Message, ...] = ()
+    score: float = 0.0
+    solved: bool = False
+
+    def told(self, episode: Episode) -> list[Message]:
+        steps = "\n".join(f"{number}. {thought}" for number, thought in enumerate(self.thoughts, 1))
+        so_far = [Message.data(f"Steps so far:\n{steps}", origin="model")] if steps else []
+        return [*episode.opening(), *self.evidence, *so_far]
+
+
+@pattern("tree-of-thoughts", version=1, budget=Budget(max_steps=120))
+async def tree_of_thoughts(
+    episode: Episode,
+    *,
+    search: Literal["beam", "depth-first"] = "beam",
+    evaluation: Literal["value", "vote"] = "value",
+    depth: PositiveInt = 3,
+    proposals: PositiveInt = 3,
+    beam: PositiveInt = 2,
+    voters: PositiveInt = 3,
+    prune_at: float = 0.0,
+    proposer: Callable[[str, tuple[str, ...]], Any] | None = None,
+    evaluator: Callable[[str, tuple[str, ...]], Any] | None = None,
+    goal_test: Callable[[str, tuple[str, ...]], Any] | None = None,
+) -> str:
+    """Search a tree of partial solutions, then act on the best path.
+
+    The three functions take the goal and a path's thoughts, and give a list of next thoughts, a score and a
+    bool. A path that scores `prune_at` or less is dropped. The search only reads; effects come after it.
+    """
+    reads = [tool for tool in episode.tools if tool.effect == "read"]
+    thought = Annotated[str, Field(min_length=1, max_length=400)]
+    options: Any = create_model("Options", options=(list[thought], Field(min_length=1, max_length=proposals)))
+
+    async def propose(episode: Episode, node: Node) -> list[Node]:
+        if proposer:
+            thoughts = await episode.record("propose", partial(proposer, episode.goal, node.thoughts))
+        else:
+            node = await _look_up(episode, node, reads) if reads else node
+            thoughts = (
+                await episode.ask_for(options, [*node.told(episode), PROPOSE], label="propose")
+            ).options
+        return [Node((*node.thoughts, str(thought)), node.evidence) for thought in dict.fromkeys(thoughts)]
+
+    async def value(episode: Episode, node: Node) -> Node:
+        if evaluator:
+            return replace(
+                node, score=await episode.record("value", partial(evaluator, episode.goal, node.thoughts))
+            )
+        verdict = await episode.ask_for(Value, [*node.told(episode), VALUE], role="fast", label="value")
+        return replace(
+            node, score=WORTH[verdict.outlook], solved=verdict.outlook == "solved" and not goal_test
+        )
+
+    async def expand(nodes: list[Node]) -> list[Node]:
+        """Their children that are worth keeping, best first."""
+        families = await episode.parallel(partial(propose, node=node) for node in nodes)
+        children = [child for family in families for child in family]
+        for child in children if goal_test else ():
+            if goal_test and await episode.record("goal", partial(goal_test, episode.goal, child.thoughts)):
+                return [replace(child, solved=True)]
+        if goal_test and len(nodes[0].thoughts) + 1 == depth:
+            return []  # Leaves that fail the test are dead, whatever an evaluator would make of them.
+        if evaluation == "vote" and not evaluator:
+            children = await _vote(episode, children, voters)
+        else:
+            children = await episode.parallel(partial(value, node=child) for child in children)
+        return sorted((child for child in children if child.score > prune_at), key=lambda child: -child.score)
+
+    async def descend(nodes: list[Node]) -> Node | None:
+        """Beam search goes on with the best few together. Depth-first takes each in turn, and backtracks."""
+        if not nodes or nodes[0].solved or len(nodes[0].thoughts) == depth:
+            return nodes[0] if nodes else None
+        for group in [nodes[:beam]] if search == "beam" else [[node] for node in nodes]:
+            if found := await descend(await expand(group)):
+                return found
+        return None
+
+    if (best := await descend([Node()])) is None:
+        raise GiveUp(f"Every line of thought was a dead end within {depth} steps.")
+    episode.note("path", best.thoughts)
+    episode.keep("\n".join(best.thoughts))
+    return await act_until_answered(episode, [*best.told(episode), CONCLUDE], toolbox(episode))
+
+
+async def _look_up(episode: Episode, node: Node, reads: Sequence[Any]) -> Node:
+    reply = await episode.ask([*node.told(episode), LOOK_UP], tools=reads, label="look up")
+    calls = [call for call in reply.calls if any(call.name == tool.name for tool in reads)]
+    results = await episode.call_all(calls)
+    found = [
+        Message.data(result.text, "tool", call.name) for call, result in zip(calls, results, strict=True)
+    ]
+    return replace(node, evidence=(*node.evidence, *found))
+
+
+async def _vote(episode: Episode, nodes: list[Node], voters: int) -> list[Node]:
+    """A node's score is its share of the votes, plus a little: one with no vote is last, not impossible."""
+    if len(nodes) < 2:
+        return [replace(node, score=1.0) for node in nodes]
+    listing = "\n".join(
+        f"Option {number}: {' Then: '.join(node.thoughts)}" for number, node in enumerate(nodes, 1)
+    )
+    messages = [*episode.opening(), Message.data(listing, origin="model"), VOTE]
+    choice: Any = create_model("Vote", best=(int, Field(ge=1, le=len(nodes))))
+
+    async def vote(episode: Episode, seed: int) -> int:
+        settings = Settings(temperature=0.7, seed=seed)
+        return int(
+            (await episode.ask_for(choice, messages, settings=settings, role="fast", label="vote")).best
+        )
+
+    votes = Counter(await episode.parallel(partial(vote, seed=seed) for seed in range(voters)))
+    return [replace(node, score=(votes[number] + 0.1) / voters) for number, node in enumerate(nodes, 1)]

@@ -1,0 +1,1 @@
+"""The kernel. Start with `episode`, then `gate`, then `runner`."""

@@ -1,0 +1,1 @@
+"""Behind `episode.ask`: from a conversation to a model's recorded reply."""

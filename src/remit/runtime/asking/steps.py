@@ -1,0 +1,208 @@
+"""One step: pick a model, fit the prompt, reserve the budget, ask, retry or fall back, record the reply."""
+
+import asyncio
+import re
+import time
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, replace
+from itertools import count
+
+from remit.core.budget import Tokens
+from remit.core.errors import UsageError
+from remit.core.events import Delta, StepFailed, StepFinished, StepStarted
+from remit.core.messages import Message, Part, Reasoning, Text, ToolCall
+from remit.core.model import Channel, Model, ModelError, ModelFault, Reply, Request, Role
+from remit.core.values import digest, shorten, storable, whole_characters
+from remit.runtime.asking.context import ContextBuilder, room_in
+from remit.runtime.asking.labels import size_of
+from remit.runtime.asking.ledger import Ledger
+from remit.runtime.asking.router import Router
+from remit.runtime.backoff import delay_after
+from remit.runtime.calling.attempts import is_transient
+from remit.runtime.journal.writer import Journal
+from remit.runtime.log import log_exception
+from remit.runtime.unwind import Stop
+
+MAX_CALLS_PER_REPLY = 1000
+_USABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+
+
+@dataclass
+class Asking:
+    position: str
+    label: str
+    role: Role
+    request: Request
+    warnings: Mapping[str, str]
+    builder: ContextBuilder
+    taken_ids: Set[str]
+    started: bool = False
+
+
+class Stepper:
+    def __init__(self, journal: Journal, router: Router, ledger: Ledger, deadline: float) -> None:
+        self._journal, self._router, self._ledger, self._deadline = journal, router, ledger, deadline
+
+    async def take(self, asking: Asking) -> None:
+        """Leaves a reply in the journal, or raises Stop."""
+        chain, why = self._choose(asking)
+        failures = []
+        for model in chain:
+            try:
+                return await self._ask(model, why, asking)
+            except ModelError as error:
+                failures.append(str(error) if model.name in str(error) else f"{model.name}: {error}")
+                why = f"{model.name} failed"
+        raise Stop("model_error", " ".join(failures))
+
+    def _choose(self, asking: Asking) -> tuple[list[Model], str | None]:
+        chain, larger = self._router.chain(asking.role), self._router.long_context
+        window = self._window(chain[0])
+        if larger and larger is not chain:
+            size = asking.builder.full_size(asking.request, window)
+            if size > room_in(window, asking.request):
+                return larger, f"a prompt of about {size:,} tokens is too large for {chain[0].name}"
+        return chain, None
+
+    async def _ask(self, model: Model, why: str | None, asking: Asking) -> None:
+        failures, compacted = 0, False
+        while True:
+            size = 0
+            try:
+                try:
+                    await model.prepare()
+                except UsageError as error:
+                    raise ModelError(str(error)) from None
+                request, size = asking.builder.fit(asking.request, self._window(model))
+                return await self._request(model, why, asking, request, size)
+            except ModelError as error:
+                self._start(asking)
+                too_long = error.fault == "context_length"
+                self._journal.record(
+                    StepFailed(
+                        position=asking.position,
+                        model=model.name,
+                        fault=error.fault,
+                        window=size * 3 // 4 if too_long else None,
+                        detail=whole_characters(str(error))[:2000],
+                    )
+                )
+                if too_long and not compacted:
+                    compacted = True
+                    if (larger := self._choose(asking))[1] and model not in larger[0]:
+                        return await self.take(asking)
+                    continue
+                failures += 1
+                wait = max(delay_after(failures), error.retry_after or 0)
+                if error.fault != "transient" or failures > self._journal.state.created.budget.max_retries:
+                    raise
+                if time.monotonic() + wait >= self._deadline:
+                    raise ModelError(f"{error} A retry in {wait:.0f} s would pass the deadline.") from None
+                await asyncio.sleep(wait)
+
+    async def _request(
+        self, model: Model, why: str | None, asking: Asking, request: Request, size: int
+    ) -> None:
+        journal = self._journal
+        if journal.state.created.strict_cost and model.cost(Tokens()) is None:
+            raise ModelError("Its price is unknown, so max_cost cannot be kept. Give the model a price.")
+        async with self._ledger.reserve(model, size, request.settings.max_output_tokens) as allowance:
+            if allowance.limited_by:
+                settings = request.settings.model_copy(update={"max_output_tokens": allowance.output})
+                request = replace(request, settings=settings)
+            self._start(asking)
+            await journal.commit()
+            async with self._router.slot(model, size):
+                journal.check()
+                reply = await self._complete(model, request, asking.position)
+            message = _tidy(reply.message, asking)
+            tokens = reply.tokens or Tokens(input=size, output=size_of(message), estimated=True)
+            journal.record(
+                StepFinished(
+                    position=asking.position,
+                    model=model.name,
+                    why=why,
+                    finish=reply.finish,
+                    tokens=tokens,
+                    cost=model.cost(tokens),
+                    message=message,
+                    logprobs=reply.logprobs,
+                )
+            )
+        if reply.finish == "length" and allowance.limited_by:
+            raise self._ledger.spent(allowance.limited_by)
+
+    async def _complete(self, model: Model, request: Request, position: str) -> Reply:
+        readers, streamed = self._journal.delta_readers(), False
+
+        def send(delta: Delta) -> None:
+            for read in readers:
+                read(delta)
+
+        def on_delta(channel: Channel, text: str) -> None:
+            nonlocal streamed
+            streamed = True
+            send(Delta(kind=channel, position=position, text=whole_characters(text)))
+
+        try:
+            return await model.complete(request, on_delta if readers else None)
+        except Exception as error:
+            if streamed:
+                send(Delta(kind="reset", position=position))
+            if isinstance(error, ModelError):
+                raise
+            log_exception(
+                f"task {self._journal.task_id}: the model {model.name}", error, self._journal.secrets
+            )
+            fault: ModelFault = "transient" if is_transient(error) else "rejected"
+            raise ModelError(f"The request raised {type(error).__name__}.", fault) from None
+
+    def _start(self, asking: Asking) -> None:
+        state = self._journal.state
+        if asking.started:
+            return
+        if asking.position not in state.steps and len(state.steps) >= state.created.budget.max_steps:
+            raise self._ledger.spent("max_steps")
+        asking.started = True
+        self._journal.record(
+            StepStarted(
+                position=asking.position,
+                label=asking.label,
+                role=asking.role,
+                warnings=tuple(asking.warnings) or None,
+                notice=" ".join(asking.warnings.values()) or None,
+            )
+        )
+
+    def _window(self, model: Model) -> int:
+        return min(model.context_window, self._journal.state.windows.get(model.name, model.context_window))
+
+
+def make_storable(call: ToolCall) -> ToolCall:
+    name = shorten(whole_characters(call.name), 80)
+    try:
+        return call.model_copy(update={"name": name, "arguments": storable(call.arguments)})
+    except ValueError as error:
+        return ToolCall(id=call.id, name=name, problem=f"The arguments cannot be used: {error}.")
+
+
+def _tidy(message: Message, asking: Asking) -> Message:
+    """Whatever the adapter gave: text that can be stored, a true origin, and a distinct id on every call."""
+    if len(message.calls) > MAX_CALLS_PER_REPLY:
+        raise ModelError(f"The reply has {len(message.calls):,} calls; the limit is {MAX_CALLS_PER_REPLY:,}.")
+    parts: list[Part] = []
+    ids: set[str] = set()
+    for part in message.parts:
+        if isinstance(part, Text):
+            part = Text(text=whole_characters(part.text), origin="model")
+        elif isinstance(part, Reasoning):
+            part = Reasoning(text=whole_characters(part.text))
+        elif isinstance(part, ToolCall):
+            # The provider's id is kept if it can be, since signed reasoning may refer to it.
+            id, tries = part.id, count()
+            while id in ids or id in asking.taken_ids or not _USABLE_ID.fullmatch(id):
+                id = digest([asking.position, len(ids), next(tries)], 9)
+            ids.add(id)
+            part = make_storable(part).model_copy(update={"id": id})
+        parts.append(part)
+    return Message(role="assistant", parts=tuple(parts))

@@ -1,0 +1,162 @@
+"""One attempt at a call: record the intent, run the tool, and class whatever happens as an outcome."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from remit.core.caller import TaskContext, ToolContext
+from remit.core.calls import CallState
+from remit.core.events import CallFinished, CallProgressed, CallStarted
+from remit.core.tool import Tool, ToolError
+from remit.core.values import Json, shorten, whole_characters
+from remit.runtime.concurrency.job import Job
+from remit.runtime.concurrency.threads import call_soon
+from remit.runtime.journal.writer import Journal
+from remit.runtime.log import log_exception
+
+GRACE_SECONDS = 2.0
+"""How long a cancel or a shutdown waits for an effect under way, to learn its outcome."""
+LINGER_SECONDS = 60.0
+"""How long an async effect may go on after its timeout. Cut off at once, its outcome would never be known."""
+_PROGRESS_INTERVAL = 0.1
+
+_CAUSES = {
+    "interrupted": "The process stopped during the call.",
+    "cancelled": "The task ended during the call.",
+    "timeout": "The call did not finish in time.",
+}
+
+
+def lost_attempt(call: CallState, cause: str) -> CallFinished:
+    """The end of an attempt whose result was not seen. For a read that is a failure; for an effect, doubt."""
+    return CallFinished(
+        call=call.id,
+        attempt=len(call.attempts),
+        outcome="unknown" if call.is_effect else "failed",
+        code="timeout_unknown_outcome" if call.is_effect and cause == "timeout" else cause,
+        then=None if call.is_effect or cause == "cancelled" else "retry",
+        abandoned=True,
+        message=_CAUSES[cause] + (" It may or may not have taken effect." if call.is_effect else ""),
+    )
+
+
+def is_transient(error: BaseException) -> bool:
+    """Network trouble, by the standard library's classes or those of httpx, requests and aiohttp."""
+    names = {"ConnectionError", "TimeoutError", "TransportError", "Timeout", "ClientConnectionError"}
+    return any(kind.__name__ in names for kind in type(error).__mro__)
+
+
+class Attempts:
+    def __init__(self, journal: Journal, task: TaskContext) -> None:
+        self._journal, self._task = journal, task
+
+    async def make(self, tool: Tool, id: str) -> None:
+        journal = self._journal
+        if (call := journal.state.calls[id]).settled:
+            return
+        journal.check()
+        journal.record(CallStarted(call=id), durable=call.is_effect)
+        finished = partial(CallFinished, call=id, attempt=len(call.attempts))
+        try:
+            await journal.commit()
+            journal.check()
+        except BaseException:
+            journal.record(finished(outcome="failed", code="interrupted", then="retry"))
+            raise
+        if journal.state.calls[id].settled:
+            return
+
+        work = partial(tool.invoke, *self.inputs(tool, call))
+        job = Job(work, partial(_returned, tool, finished), on_loop=tool.is_async)
+        try:
+            await job.wait(tool.spec.timeout)
+        except asyncio.CancelledError:
+            try:
+                await job.wait(GRACE_SECONDS if call.is_effect else 0)
+            finally:
+                self._conclude(tool, call, job, finished, "interrupted")
+                job.cancel()
+            raise
+        self._conclude(tool, call, job, finished, "timeout")
+
+    def inputs(self, tool: Tool, call: CallState) -> tuple[dict[str, Json], ToolContext]:
+        """This is the only place where a secret's reference becomes its value."""
+        journal = self._journal
+        key = uuid.uuid5(uuid.UUID(journal.state.created.nonce), call.id)
+        progress = self._reporter(call.id)
+        context = ToolContext(
+            **vars(self._task), call_id=call.id, idempotency_key=str(key), progress=progress
+        )
+        return journal.secrets.reveal(call.arguments, tool.spec.secrets), context
+
+    def _conclude(
+        self, tool: Tool, call: CallState, job: Job[CallFinished], finished: partial[CallFinished], cause: str
+    ) -> None:
+        journal = self._journal
+
+        def record_late(future: Future[CallFinished]) -> None:
+            # A cancelled coroutine may have left a request or a thread behind, so that settles nothing.
+            if not isinstance(future.exception(), asyncio.CancelledError):
+                journal.record_late(self._outcome(tool, future, finished).model_copy(update={"late": True}))
+
+        if job.future.done():
+            journal.record(self._outcome(tool, job.future, finished))
+            return
+        journal.record(lost_attempt(call, "cancelled" if journal.state.cancel else cause))
+        if call.is_effect:
+            job.future.add_done_callback(record_late)
+        asyncio.get_running_loop().call_later(LINGER_SECONDS if call.is_effect else 0, job.cancel)
+
+    def _outcome(
+        self, tool: Tool, done: Future[CallFinished], finished: partial[CallFinished]
+    ) -> CallFinished:
+        error, spec = done.exception(), tool.spec
+        if error is None:
+            return done.result()
+        if isinstance(error, ToolError):
+            message = whole_characters(str(error)[:20_000])
+            return finished(outcome="failed", code=error.code, then=error.then, message=message)
+        log_exception(f"task {self._task.task_id}: the tool {spec.name}", error, self._journal.secrets)
+        timed_out = isinstance(error, TimeoutError | asyncio.CancelledError)
+        if spec.effect in ("irreversible", "external") or (spec.effect == "write" and timed_out):
+            return finished(outcome="unknown", code="tool_execution_failed")
+        retry = spec.repeatable and is_transient(error)
+        return finished(outcome="failed", code="tool_execution_failed", then="retry" if retry else None)
+
+    def _reporter(self, id: str) -> Callable[[str], None]:
+        loop, journal, latest, last_at = asyncio.get_running_loop(), self._journal, [""], [0.0]
+
+        def record() -> None:
+            message, latest[0], last_at[0] = latest[0], "", time.monotonic()
+            if message and journal.state.calls[id].in_flight and journal.state.run:
+                journal.record(CallProgressed(call=id, message=message))
+
+        def throttle(message: str) -> None:
+            waiting, latest[0] = latest[0], message
+            if time.monotonic() - last_at[0] >= _PROGRESS_INTERVAL:
+                record()
+            elif not waiting:
+                loop.call_later(_PROGRESS_INTERVAL, record)
+
+        def report(message: str) -> None:
+            text = journal.secrets.redact(whole_characters(str(message)))
+            call_soon(loop, throttle, shorten(text, 500))
+
+        return report
+
+
+def _returned(tool: Tool, finished: partial[CallFinished], result: Any) -> CallFinished:
+    try:
+        return finished(outcome="succeeded", value=tool.encode(result))
+    except Exception as error:
+        cause = str(error) if type(error) is ValueError else "it could not be checked"
+        if tool.spec.effect == "read":
+            return finished(
+                outcome="failed", code="invalid_result", message=f"The result is unusable: {cause}."
+            )
+        message = f"The call took effect, but its result is unusable: {cause}."
+        return finished(outcome="succeeded", code="result_not_stored", message=message)

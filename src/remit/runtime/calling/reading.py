@@ -1,0 +1,32 @@
+"""The runtime's own tool, offered once a result has been clipped or left out: it reads from the journal."""
+
+from remit.core.task import view_call
+from remit.core.tool import Signature, Tool, ToolError
+from remit.runtime.asking.labels import READ_ON, clip_length
+from remit.runtime.journal.writer import Journal
+from remit.tools.function import tool
+
+READ_RESULT = Signature(
+    name=READ_ON,
+    description="Read more of an earlier result that was clipped.",
+    parameters={
+        "type": "object",
+        "properties": {"result": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}},
+        "required": ["result", "offset"],
+    },
+)
+
+
+def result_reader(journal: Journal, page_tokens: int) -> Tool:
+    @tool(effect="read", name=READ_ON)
+    async def read_result(result: str | int | float, offset: int = 0) -> str:
+        state = journal.state
+        if (id := state.call_ids.get(str(result))) is None or not state.calls[id].settled:
+            raise ToolError(f'There is no result "{result}".', code="not_found")
+        text = view_call(state.calls[id]).text
+        start = max(offset, 0)
+        end = start + clip_length(text[start:], max(page_tokens - 40, 20))
+        rest = f'For more, use result="{result}" and offset={end}' if end < len(text) else "This is the end"
+        return f"{text[start:end]}\n[{rest}.]"
+
+    return read_result

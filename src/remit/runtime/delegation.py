@@ -1,0 +1,36 @@
+"""Another agent, run as a branch of the task: one journal, one budget, and no more authority."""
+
+from contextlib import AsyncExitStack
+from functools import partial
+
+from remit.core.calls import CallState
+from remit.core.events import CallFinished, TaskBriefed
+from remit.core.messages import Message
+from remit.core.tool import Tool
+from remit.runtime.episode import Episode
+from remit.runtime.output import conclude
+from remit.runtime.setup import AgentTool
+from remit.runtime.stage import Stage, set_up
+from remit.runtime.unwind import GiveUp
+
+
+async def delegate(parent: Episode, tool: Tool, call: CallState) -> CallFinished:
+    assert isinstance(tool, AgentTool)
+    outer, setup, request = parent._stage, tool.setup, call.arguments["request"]
+    journal, position = outer.journal, call.proposal.position
+    finished = partial(CallFinished, call=call.id)
+    stored = journal.state.values.get(f"{position}.brief")
+    recorded = TaskBriefed.model_validate(stored.value) if stored else None
+    async with AsyncExitStack() as stack:
+        task, brief = await set_up(journal, setup, request, recorded, stack)
+        parent._remember(f"{position}.brief", "brief", brief.model_dump(mode="json"))
+        policy = setup.policy.under(outer.policy)
+        stage = Stage(journal, outer.ledger, outer.deadline, setup, policy, task, brief)
+        episode = Episode(stage, [Message.data(request, origin="model")], f"{position}.", parent._terms)
+        try:
+            ended = await conclude(episode, setup.pattern, setup.output)
+        except GiveUp as failure:
+            return finished(outcome="failed", code="agent_failed", message=str(failure))
+    if ended.reason == "refused":
+        return finished(outcome="failed", code="agent_failed", message=f"It refused: {ended.answer}")
+    return finished(outcome="succeeded", value=ended.answer if ended.output is None else ended.output)

@@ -1,0 +1,208 @@
+"""The one way for a tool to run.
+
+look up -> validate -> authorise -> reserve budget -> record intent -> execute -> record outcome
+
+`judge` takes a call through the first four and records the verdict. `carry_out` moves judged calls on from
+whatever state the journal has them in, so the first run and every resume take the same path.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TypeAlias
+
+from remit.core.caller import TaskContext
+from remit.core.calls import CallState
+from remit.core.errors import did_you_mean
+from remit.core.events import CallEscalated, CallFinished, CallProposed
+from remit.core.messages import ToolCall
+from remit.core.policy import Policy
+from remit.core.task import Call
+from remit.core.tool import Tool
+from remit.core.values import Json, digest, shorten
+from remit.runtime.asking.labels import READ_ON
+from remit.runtime.backoff import delay_after
+from remit.runtime.calling.attempts import Attempts, lost_attempt
+from remit.runtime.calling.reconcile import reconcile
+from remit.runtime.concurrency.branches import settle_all
+from remit.runtime.journal.writer import Journal
+from remit.runtime.log import log_exception
+from remit.runtime.unwind import Park, Pause
+
+Delegate: TypeAlias = Callable[[Tool, CallState], Awaitable[CallFinished]]
+
+MAX_INTERRUPTIONS = 5
+"""A crash is not the call's fault, so it costs no retry. But one call that crashes every process must end."""
+
+
+class Denied(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def validate(tool: Tool, arguments: dict[str, Json]) -> dict[str, Json]:
+    try:
+        return tool.normalise(arguments)
+    except ValueError as error:
+        raise Denied("invalid_parameters", f"Invalid arguments for {tool.spec.name}: {error}.") from None
+    except Exception as error:
+        log_exception(f"A validator of {tool.spec.name}", error)
+        raise Denied("invalid_parameters", f"Invalid arguments for {tool.spec.name}.") from None
+
+
+def authorise(tool: Tool, policy: Policy, scopes: Sequence[str]) -> None:
+    if missing := [scope for scope in tool.spec.scopes if scope not in scopes]:
+        raise Denied("permission_denied", f"The caller lacks the scope {', '.join(missing)}.")
+    if policy.rule_for(tool.spec) == "deny":
+        raise Denied("permission_denied", f"Policy does not allow {tool.spec.name}.")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a branch may do, over and above the policy."""
+
+    read_only: bool = False
+    done: tuple[Call, ...] = ()
+    """Effects that must not be made again."""
+
+
+class Gate:
+    def __init__(
+        self, journal: Journal, tools: Mapping[str, Tool], policy: Policy, task: TaskContext
+    ) -> None:
+        """`tools` holds only what this task may see."""
+        self._journal, self._tools, self._policy = journal, tools, policy
+        self._scopes = task.caller.scopes
+        self._attempts = Attempts(journal, task)
+
+    def judge(self, position: str, proposal: ToolCall, step: int | None, terms: Terms) -> None:
+        state = self._journal.state
+        tool, arguments = self._tools.get(proposal.name), proposal.arguments
+        code = message = None
+        try:
+            if tool is None:
+                hint = did_you_mean(proposal.name, self._tools.keys() - {READ_ON})
+                raise Denied("unknown_tool", f'There is no tool "{proposal.name}"{hint}')
+            if proposal.problem is not None:
+                raise Denied("invalid_parameters", proposal.problem)
+            arguments = validate(tool, arguments)
+            authorise(tool, self._policy, self._scopes)
+            if terms.read_only and tool.spec.effect != "read":
+                raise Denied("read_only", "Only tools that read can be used at this point.")
+            for done in terms.done:
+                if done.tool == proposal.name and tool.spec.aim(done.arguments) == tool.spec.aim(arguments):
+                    raise Denied(
+                        "already_done", f"This was done earlier, and gave: {shorten(done.text, 1000)}"
+                    )
+            if state.calls_reserved >= state.created.budget.max_tool_calls:
+                raise Denied("max_tool_calls", "The task has used all its tool calls.")
+            rule = self._policy.rule_for(tool.spec)
+            verdict = "ask" if rule == "ask" or (rule == "guarded" and state.saw_untrusted) else "allow"
+        except Denied as denial:
+            verdict, code, message = "deny", denial.code, str(denial)
+        self._journal.record(
+            CallProposed(
+                position=position,
+                call=f"c{len(state.calls) + 1}",
+                step=step,
+                tool=proposal.name,
+                effect=tool and tool.spec.effect,
+                fingerprint=tool and tool.spec.fingerprint,
+                idempotent=(tool and tool.spec.idempotent) or None,
+                delegated=(tool and tool.spec.delegates) or None,
+                verdict=verdict,
+                code=code,
+                message=message,
+                arguments=arguments,
+                proposed=None if arguments == proposal.arguments else digest(proposal.arguments, 8),
+            )
+        )
+
+    def permits(self, name: str) -> bool:
+        try:
+            authorise(self._tools[name], self._policy, self._scopes)
+        except (Denied, KeyError):
+            return False
+        return True
+
+    async def carry_out(self, ids: Sequence[str], delegate: Delegate) -> None:
+        """Settle every call that needs no person. Reads next to each other run together, effects in turn."""
+        blocked = derailed = False
+        for is_effect, group in groupby(ids, lambda id: self._call(id).is_effect):
+            for batch in [[id] for id in group] if is_effect else [list(group)]:
+                if is_effect and blocked:
+                    break
+                first = self._call(batch[0])
+                if is_effect and derailed and first.proposal.verdict == "allow" and not first.settled:
+                    self._close(first, "not_run", "It was not made, because an earlier call was stopped.")
+                await settle_all([self._advance(id, delegate) for id in batch])
+                for call in map(self._call, batch):
+                    error = call.error if call.settled else None
+                    blocked |= not call.settled or (error is not None and error.then == "fail")
+                    derailed |= error is not None and (error.code == "rejected" or error.then == "ask")
+
+    async def _advance(self, id: str, delegate: Delegate) -> None:
+        while not (call := self._call(id)).settled and not call.needs_approval:
+            self._journal.check()
+            if call.in_flight:
+                self._journal.record(lost_attempt(call, "interrupted"))
+            elif call.in_doubt:
+                if not await self._clear_doubt(call):
+                    break
+            elif denial := self._objection(call):
+                self._close(call, denial.code, str(denial))
+            elif call.proposal.delegated:
+                with suppress(Pause):  # The call stays open, like one that waits for approval.
+                    self._journal.record(await delegate(self._tools[call.proposal.tool], call))
+                break
+            elif call.error and not self._may_retry(call):
+                self._close(call, call.error.code, call.error.message)
+            else:
+                await self._attempt(call)
+        if len(call.attempts) > 1 or any(not attempt.stopped for attempt in call.attempts):
+            await self._journal.commit()  # A late result may be racing ours. The pattern must see the winner.
+
+    async def _clear_doubt(self, call: CallState) -> bool:
+        """An effect may have happened. False if only a person can say."""
+        if not self._objection(call):
+            tool = self._tools[call.proposal.tool]
+            if tool.spec.idempotent and self._may_retry(call):
+                await self._attempt(call)
+                return True
+            if tool.can_reconcile and await reconcile(self._journal, self._attempts, tool, call.id):
+                return True
+        if not self._call(call.id).escalated:
+            self._journal.record(CallEscalated(call=call.id))
+        return False
+
+    async def _attempt(self, call: CallState) -> None:
+        if call.error and call.error.code != "interrupted":
+            await asyncio.sleep(delay_after(len(call.attempts)))
+        await self._attempts.make(self._tools[call.proposal.tool], call.id)
+
+    def _objection(self, call: CallState) -> Denied | None:
+        """Days may have passed since the verdict, and with them a new release of the agent."""
+        tool = self._tools.get(call.proposal.tool)
+        if tool is None:
+            raise Park("setup_error", f"The agent no longer has the tool {call.proposal.tool}.")
+        if tool.spec.fingerprint != call.proposal.fingerprint:
+            return Denied("tool_changed", "The tool changed after this call was proposed. It was not made.")
+        try:
+            authorise(tool, self._policy, self._scopes)
+        except Denied as denial:
+            return denial
+        return None
+
+    def _may_retry(self, call: CallState) -> bool:
+        interrupted = sum(a.result is not None and a.result.code == "interrupted" for a in call.attempts)
+        retries = len(call.attempts) - interrupted
+        return retries <= self._journal.state.created.budget.max_retries and interrupted < MAX_INTERRUPTIONS
+
+    def _close(self, call: CallState, code: str, message: str) -> None:
+        self._journal.record(CallFinished(call=call.id, outcome="failed", code=code, message=message))
+
+    def _call(self, id: str) -> CallState:
+        return self._journal.state.calls[id]

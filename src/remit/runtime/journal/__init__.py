@@ -1,0 +1,1 @@
+"""Writing a journal under a lease, and hearing what others write."""

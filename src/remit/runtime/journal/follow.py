@@ -1,0 +1,46 @@
+"""Following a task's journal as it grows, whichever process writes it."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator
+from functools import partial
+
+from remit.core.events import Delta, Event
+from remit.core.status import ENDED, RUNNABLE
+from remit.runtime.concurrency.threads import call_soon
+from remit.runtime.journal.link import Link, Watcher
+
+
+async def follow(
+    link: Link, task_id: str, after: int, *, deltas: bool, through_waits: bool
+) -> AsyncGenerator[Event | Delta]:
+    """The writer only drops a note in the reader's inbox, so a slow reader slows nobody."""
+    inbox: deque[int | Delta] = deque()
+    arrived = asyncio.Event()
+
+    def receive(item: int | Delta) -> None:
+        if isinstance(item, int) and inbox and isinstance(inbox[-1], int):
+            item = max(item, inbox.pop())  # type: ignore[type-var]
+        inbox.append(item)
+        arrived.set()
+
+    post = partial(call_soon, asyncio.get_running_loop(), receive)
+    with link.watching(task_id, Watcher(post, post if deltas else None)):
+        events = await link.do(link.store.read, task_id)
+        state, seen = link.fold(task_id, events), len(events)
+        for event in events[after:]:
+            yield event
+        del events
+        while state.status in RUNNABLE or (through_waits and state.status not in ENDED):
+            while not inbox:
+                arrived.clear()
+                await arrived.wait()
+            if isinstance(item := inbox.popleft(), Delta):
+                yield item
+            elif item > seen:
+                # Only up to the note, so that events keep their order with the deltas behind it.
+                for event in (await link.do(link.store.read, task_id, seen))[: item - seen]:
+                    state.apply(event)
+                    seen = event.seq
+                    if seen > after:
+                        yield event

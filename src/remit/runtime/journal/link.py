@@ -1,0 +1,134 @@
+"""A process's link to a store: keeps disk waits off the event loop, renews leases, and spreads news."""
+
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from remit.core.errors import StoreError
+from remit.core.events import Delta, Event
+from remit.core.secrets import Secrets
+from remit.core.state import State
+from remit.core.store import Lease, Store
+from remit.runtime.concurrency.threads import Threads
+from remit.runtime.log import log_event, logger
+from remit.runtime.origin import stop_if_loading
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+LEASE_SECONDS = 15.0
+POLL_SECONDS = 0.2
+
+
+@dataclass(eq=False)
+class Watcher:
+    """Its callbacks come from any thread, and must be quick."""
+
+    on_head: Callable[[int], None]
+    """The journal has at least this many events. Repeats are possible."""
+    on_delta: Callable[[Delta], None] | None = None
+    lease: Lease | None = None
+    """Renewed for as long as the watcher is there."""
+    head: int = 0
+
+
+class Link:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.on_runnable: set[Callable[[], None]] = set()
+        self._threads = Threads("remit-store", limit=4)
+        self._lock = threading.Lock()
+        self._watchers: dict[str, tuple[Watcher, ...]] = {}
+        self._polling_in: int | None = None
+
+    def do(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        stop_if_loading()
+        return self._threads.run(partial(work, *args, **kwargs))
+
+    def in_background(self, work: Callable[[], object]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except StoreError as error:
+                logger.error("%s", error)
+
+        self._threads.start(guarded)
+
+    def load(self, task_id: str) -> State:
+        return self.fold(task_id, self.store.read(task_id))
+
+    def fold(self, task_id: str, events: list[Event]) -> State:
+        try:
+            return State.fold(events)
+        except (ValueError, LookupError) as error:
+            where = f"task {task_id} in {self.store.location}"
+            raise StoreError(f"The journal of {where} is corrupt ({error!r}). Restore a backup.") from None
+
+    def amend(self, task_id: str, secrets: Secrets, decide: Callable[[State], Event | None]) -> State:
+        """Append an event from outside a run, if `decide` gives one for the task as it is at that instant."""
+        while True:
+            events = self.store.read(task_id)
+            state = self.fold(task_id, events)
+            if (event := decide(state)) is None:
+                return state
+            event = secrets.redact_event(event).model_copy(update={"seq": len(events) + 1})
+            state.apply(event)
+            if self.store.append(task_id, [event], state.status, lease=None, durable=True):
+                self.announce(task_id, event, runnable=state.status == "pending")
+                return state
+
+    def announce(self, task_id: str, *events: Event, runnable: bool = False) -> None:
+        for event in events:
+            log_event(task_id, event)
+        self._tell(task_id, events[-1].seq)
+        for wake in tuple(self.on_runnable) if runnable else ():
+            wake()
+
+    def delta_readers(self, task_id: str) -> list[Callable[[Delta], None]]:
+        return [watcher.on_delta for watcher in self._watchers.get(task_id, ()) if watcher.on_delta]
+
+    @contextmanager
+    def watching(self, task_id: str, watcher: Watcher) -> Iterator[None]:
+        with self._lock:
+            if self._polling_in != os.getpid():
+                self._polling_in, self._watchers = os.getpid(), {}
+                threading.Thread(target=self._poll, name="remit-watch", daemon=True).start()
+            self._watchers[task_id] = (*self._watchers.get(task_id, ()), watcher)
+        try:
+            yield
+        finally:
+            with self._lock:
+                others = tuple(other for other in self._watchers.pop(task_id, ()) if other is not watcher)
+                if others:
+                    self._watchers[task_id] = others
+
+    def _tell(self, task_id: str, head: int) -> None:
+        for watcher in self._watchers.get(task_id, ()):
+            if head > watcher.head:
+                watcher.head = head
+                watcher.on_head(head)
+
+    def _poll(self) -> None:
+        """One thread serves every task, and ends when none is watched. A blocked loop does not hold it up."""
+        renewed = time.monotonic()
+        while True:
+            time.sleep(POLL_SECONDS)
+            with self._lock:
+                watched = dict(self._watchers)
+                if not watched:
+                    self._polling_in = None
+                    return
+            try:
+                if time.monotonic() - renewed > LEASE_SECONDS / 4:
+                    if leases := [w.lease for group in watched.values() for w in group if w.lease]:
+                        self.store.renew(leases, LEASE_SECONDS)
+                    renewed = time.monotonic()
+                for task_id, head in self.store.heads(watched).items():
+                    self._tell(task_id, head)
+            except StoreError as error:  # The task's own next write will meet it too, and report it.
+                logger.debug("%s", error)

@@ -1,0 +1,1 @@
+"""What the host calls: starting, deciding on and carrying on tasks."""

@@ -1,0 +1,119 @@
+"""What people decide, as events. Each function gives None if the same decision is already there."""
+
+from typing import Literal
+
+from remit.core.calls import CallState
+from remit.core.errors import DecisionError, did_you_mean
+from remit.core.events import CallDecided, CallResolved, CancelRequested, QuestionAnswered, TaskPurged
+from remit.core.state import QuestionState, State
+from remit.core.values import Json
+from remit.runtime.gate import Denied, authorise, validate
+from remit.runtime.setup import Setup
+
+
+def approve(
+    state: State, id: str, by: str, arguments: dict[str, Json] | None, setup: Setup | None
+) -> CallDecided | None:
+    call = _call(state, id)
+    if arguments is not None:
+        arguments = _check_edit(state, call, arguments, setup)
+    if call.decision and call.decision.approved and arguments in (None, call.arguments):
+        return None
+    _require_undecided(state, call)
+    edited = None if arguments == call.arguments else arguments
+    return CallDecided(call=id, approved=True, by=by, arguments=edited)
+
+
+def reject(state: State, id: str, by: str, reason: str | None) -> CallDecided | None:
+    call = _call(state, id)
+    if call.decision and not call.decision.approved:
+        return None
+    _require_undecided(state, call)
+    return CallDecided(call=id, approved=False, by=by, reason=reason or None)
+
+
+def resolve(
+    state: State, id: str, by: str, outcome: Literal["succeeded", "failed"], result: Json
+) -> CallResolved | None:
+    call = _call(state, id)
+    if outcome not in ("succeeded", "failed"):
+        raise DecisionError(f'An outcome is resolved as "succeeded" or "failed", not {outcome!r}.')
+    # A task that has ended can still be told the truth, for its report.
+    if call.in_doubt and (call.escalated or state.end):
+        return CallResolved(call=id, outcome=outcome, by=by, value=None if state.purged else result)
+    if call.settled and call.attempts and call.outcome == outcome:
+        return None
+    known = f"it {call.outcome}" if call.settled else "it has not been left to a person"
+    raise DecisionError(f"Call {id} of task {state.created.id} has no unknown outcome to resolve: {known}.")
+
+
+def answer(state: State, id: str | None, by: str, text: str) -> QuestionAnswered | None:
+    task_id = state.created.id
+    unanswered = [item.asked.question for item in state.waiting_for() if isinstance(item, QuestionState)]
+    if id is None and len(unanswered) > 1:
+        raise DecisionError(f"Task {task_id} has several questions. Name one: {', '.join(unanswered)}.")
+    id = id or next(iter(unanswered), None) or next(reversed(state.questions), None)
+    if id is None:
+        raise DecisionError(f"Task {task_id} has asked no question; it is {state.status}.")
+    if id not in state.questions:
+        raise DecisionError(f'Task {task_id} has no question "{id}"{did_you_mean(id, state.questions)}')
+    if given := state.questions[id].answer:
+        if given.text == text:
+            return None
+        raise DecisionError(f"Question {id} of task {task_id} was already answered, by {given.by}.")
+    _require_open(state)
+    return QuestionAnswered(question=id, by=by, text=text)
+
+
+def cancel(state: State, by: str) -> CancelRequested | None:
+    return None if state.end or state.cancel else CancelRequested(by=by)
+
+
+def purge(state: State, by: str) -> TaskPurged | None:
+    if state.end is None:
+        raise DecisionError(f"Task {state.created.id} is {state.status}. Cancel it before you purge it.")
+    return None if state.purged else TaskPurged(by=by)
+
+
+def _call(state: State, id: str) -> CallState:
+    if id not in state.calls:
+        waiting = [item.id for item in state.waiting_for() if isinstance(item, CallState)]
+        hint = (
+            f"Waiting for a decision: {', '.join(waiting)}." if waiting else "None is waiting for a decision."
+        )
+        raise DecisionError(f"Task {state.created.id} has no call {id!r}. {hint}")
+    return state.calls[id]
+
+
+def _require_undecided(state: State, call: CallState) -> None:
+    which = f"Call {call.id} of task {state.created.id}"
+    if decision := call.decision:
+        raise DecisionError(
+            f"{which} was already {'approved' if decision.approved else 'rejected'}, by {decision.by}."
+        )
+    _require_open(state)
+    if not call.needs_approval:
+        advice = " Its outcome is unknown: resolve it." if call.in_doubt else ""
+        raise DecisionError(f"{which} is not waiting for approval.{advice}")
+
+
+def _require_open(state: State) -> None:
+    if state.end or state.cancel:
+        raise DecisionError(f"Task {state.created.id} is {'cancelled' if state.cancel else state.status}.")
+
+
+def _check_edit(
+    state: State, call: CallState, arguments: dict[str, Json], setup: Setup | None
+) -> dict[str, Json]:
+    tools = (agent.tools.get(call.proposal.tool) for agent in (setup.reach() if setup else ()))
+    tool = next((tool for tool in tools if tool and tool.spec.fingerprint == call.proposal.fingerprint), None)
+    if setup is None or tool is None:
+        raise DecisionError(f"Edited arguments must be checked by the same version of {call.proposal.tool}.")
+    if not isinstance(arguments, dict):
+        raise DecisionError('Edited arguments are an object, such as {"to": "ann@example.com"}.')
+    try:
+        authorise(tool, setup.policy, state.created.caller.scopes)
+        normal: dict[str, Json] = setup.secrets.redact(validate(tool, call.proposal.arguments | arguments))
+    except Denied as denial:
+        raise DecisionError(f"{denial} Nothing was approved.") from None
+    return normal

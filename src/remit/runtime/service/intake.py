@@ -1,0 +1,162 @@
+"""Checking a caller's request, and turning it into a task's first event."""
+
+import getpass
+import os
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+from pydantic import ValidationError
+
+from remit.core.budget import Budget, Tokens
+from remit.core.caller import Caller
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.events import TaskCreated
+from remit.core.messages import Media, Message
+from remit.core.values import Json, digest, explain, storable, whole_characters
+from remit.runtime.setup import Setup
+
+MAX_TEXT = 1_000_000
+MAX_REQUEST_BYTES = 64 * 2**20
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}")
+
+
+class TaskOptions(TypedDict, total=False):
+    """What a caller may say about a task, besides its goal."""
+
+    caller: Caller | str
+    """By default the operating system's user, with no scopes."""
+    project: str
+    context: Mapping[str, Json]
+    """For instructions, deps and tools. The model does not see it."""
+    history: Sequence[Message | Mapping[str, Any]]
+    """The conversation so far: `task.transcript()`, or messages in the OpenAI format."""
+    attachments: Sequence[str | os.PathLike[str] | bytes]
+    """Images and PDFs, as paths or content."""
+    tools: Sequence[str]
+    """The names of the agent's tools that this task may see. By default, all."""
+    budget: Budget
+    """Replaces those of the agent's caps that it sets."""
+    task_id: str
+    idempotency_key: str
+    """A second start with the same key, caller and project gives the first task."""
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return "local"
+
+
+def check_text(text: object, what: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError(f"{what} must be text, and not empty.")
+    if len(text) > MAX_TEXT:
+        raise UsageError(f"{what} has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
+    return whole_characters(text)
+
+
+def check_json(value: object, what: str) -> Json:
+    try:
+        return storable(value)
+    except ValueError as error:
+        raise UsageError(f"{what} cannot be stored: {error}.") from None
+
+
+def check_name(name: object, what: str) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise UsageError(
+            f"{what} must be 1 to 128 letters, digits or _ . : - and start with one of the first three."
+        )
+    return name
+
+
+def new_task(setup: Setup, goal: str, options: TaskOptions) -> TaskCreated:
+    for key in options.keys() - TaskOptions.__optional_keys__:
+        raise UsageError(f'A task has no option "{key}"{did_you_mean(key, TaskOptions.__optional_keys__)}')
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    budget = setup.budget.overridden_by(given.get("budget"))
+    if strict_cost := "max_cost" in budget.model_fields_set:
+        _require_prices(setup)
+    names = {name for agent in setup.reach() for name in agent.tools}
+    for name in given.get("tools", ()):
+        if name not in names:
+            raise UsageError(f'tools: the agent has no tool "{name}"{did_you_mean(str(name), names)}')
+    try:
+        caller = given.get("caller", local_user())
+        caller = Caller(id=caller) if isinstance(caller, str) else Caller.model_validate(caller)
+        project = check_name(given.get("project", "default"), "A project's name")
+        event = TaskCreated(
+            seq=1,
+            id=_task_id(given, [setup.name, project, caller.id]),
+            nonce=uuid.uuid4().hex,
+            agent=setup.name,
+            source=setup.source(),
+            caller=caller,
+            project=project,
+            budget=budget.resolved(),
+            strict_cost=strict_cost,
+            allowlist=given.get("tools"),
+            goal=check_text(goal, "The goal"),
+            context=check_json(dict(given.get("context", {})), "The context"),
+            history=_history(given.get("history", ())),
+            attachments=tuple(_attachments(given.get("attachments", ()))),
+        )
+    except ValidationError as error:
+        raise UsageError(f"The task cannot start: {explain(error)}.") from None
+    return setup.secrets.redact_event(event)
+
+
+def _task_id(given: Mapping[str, Any], owner: list[str]) -> str:
+    if "idempotency_key" not in given:
+        return check_name(given.get("task_id", f"t{uuid.uuid4().hex[:12]}"), "A task id")
+    if "task_id" in given:
+        raise UsageError("Give a task_id or an idempotency_key, not both: each identifies the task.")
+    return f"t{digest([*owner, check_text(given['idempotency_key'], 'The idempotency key')], 24)}"
+
+
+def _require_prices(setup: Setup) -> None:
+    for model in (model for agent in setup.reach() for model in agent.router.models):
+        if model.cost(Tokens()) is None:
+            raise UsageError(
+                f"max_cost cannot be enforced, because the price of {model.name} is unknown. "
+                "Give the model a price, or cap max_tokens instead."
+            )
+
+
+def _history(items: Sequence[Any]) -> tuple[Message, ...]:
+    if isinstance(items, str | Mapping):
+        raise UsageError("history is a list of messages.")
+    if not all(isinstance(item, Message) for item in items):
+        from remit.models.openai_format import from_openai
+
+        return _history(from_openai(items))
+    size, messages = 0, []
+    for item in items:
+        assert isinstance(item, Message)
+        stored = Message.model_validate(check_json(item.model_dump(), "A message of the history"))
+        messages.append(stored)
+        if (size := size + len(stored.model_dump_json())) > MAX_REQUEST_BYTES:
+            raise UsageError(f"The history is over the limit of {MAX_REQUEST_BYTES >> 20} MB.")
+    return tuple(messages)
+
+
+def _attachments(items: Sequence[str | os.PathLike[str] | bytes]) -> list[Media]:
+    if isinstance(items, str | bytes | os.PathLike):
+        raise UsageError("attachments is a list of paths or contents.")
+    room, found = MAX_REQUEST_BYTES // 2, []
+    for number, item in enumerate(items, 1):
+        path = None if isinstance(item, bytes) else Path(item)
+        try:
+            if path and not path.is_file():
+                raise ValueError("there is no such file")
+            if (room := room - (path.stat().st_size if path else len(bytes(item)))) < 0:  # type: ignore[arg-type]
+                raise ValueError(f"attachments are limited to {MAX_REQUEST_BYTES >> 21} MB in all")
+            content = item if isinstance(item, bytes) else Path(item).read_bytes()
+            found.append(Media.of(content, whole_characters(path.name) if path else None))
+        except (OSError, ValueError) as error:
+            raise UsageError(f"The attachment {path or number} cannot be used: {error}.") from None
+    return found

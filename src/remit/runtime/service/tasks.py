@@ -1,0 +1,271 @@
+"""The async interface, for use inside a service. Only `resume` and `worker` run a task."""
+
+import asyncio
+import builtins
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, Generic, Literal, Unpack, get_args, overload
+
+from remit.core.errors import TaskBusy, UsageError, did_you_mean
+from remit.core.events import Delta, Event, TaskCreated
+from remit.core.secrets import Secrets
+from remit.core.spending import GROUPINGS, Grouping, Spending, add_up
+from remit.core.state import State
+from remit.core.status import RUNNABLE, Status
+from remit.core.store import Store
+from remit.core.task import Output, Task, TaskSummary, view
+from remit.core.values import Json
+from remit.runtime.calling.attempts import GRACE_SECONDS
+from remit.runtime.journal.follow import follow
+from remit.runtime.journal.link import POLL_SECONDS, Link
+from remit.runtime.journal.writer import Journal, Observer
+from remit.runtime.runner import can_go_on, carry_on
+from remit.runtime.service import decisions
+from remit.runtime.service.intake import TaskOptions, check_json, check_text, local_user, new_task
+from remit.runtime.service.worker import working
+from remit.runtime.setup import Setup
+from remit.runtime.typed import shape_of
+
+DEFAULT_NAME = "agent"
+MAX_LISTED = 10_000
+
+
+class Tasks(Generic[Output]):
+    """Reached as `agent.tasks`. The host authenticates people; `caller` and `by` are recorded as given."""
+
+    def __init__(self, store: Store, setup: Setup | None = None) -> None:
+        self._link, self._store, self._setup = Link(store), store, setup
+        self._secrets = setup.secrets if setup else Secrets({})
+
+    async def start(self, goal: str, **options: Unpack[TaskOptions]) -> Task[Output]:
+        """Record a task and return at once. With the id or key of an earlier one, return that one."""
+        return self._view(await self._link.do(self._create, self._agent(), goal, options))
+
+    async def get(self, task_id: str) -> Task[Output]:
+        return self._view(await self._link.do(self._link.load, task_id))
+
+    async def list(
+        self,
+        *,
+        project: str | None = "default",
+        status: Status | None = None,
+        caller: str | None = None,
+        before: str | None = None,
+        limit: int = 50,
+    ) -> builtins.list[TaskSummary]:
+        """The agent's tasks, newest first, in one project or (None) all. `before` ends the last page."""
+        if status is not None and status not in get_args(Status):
+            raise UsageError(f'Unknown status "{status}"{did_you_mean(status, get_args(Status))}')
+        if not 1 <= limit <= MAX_LISTED:
+            raise UsageError(f"The limit must be between 1 and {MAX_LISTED:,}.")
+        agent = self._setup.name if self._setup else None
+        return await self._link.do(
+            self._store.summaries,
+            project=project,
+            agent=agent,
+            caller=caller,
+            status=status,
+            before=before,
+            limit=limit,
+        )
+
+    async def usage(
+        self, *, by: Sequence[Grouping] = GROUPINGS, days: int = 30, project: str | None = None
+    ) -> builtins.list[Spending]:
+        """What every agent in the store has spent on models, today (UTC) and in the `days - 1` before."""
+        for grouping in set(by) - set(GROUPINGS):
+            raise UsageError(f'Usage cannot be grouped by "{grouping}"{did_you_mean(grouping, GROUPINGS)}')
+        since = (time.time() // 86_400 - days + 1) * 86_400
+        replies = (item for item in self._store.spending(since) if project in (None, item[0]))
+        return await self._link.do(add_up, replies, by)
+
+    @overload
+    def events(
+        self, task_id: str, *, after: int = 0, through_waits: bool = False
+    ) -> AsyncIterator[Event]: ...
+    @overload
+    def events(
+        self, task_id: str, *, after: int = 0, through_waits: bool = False, deltas: bool
+    ) -> AsyncIterator[Event | Delta]: ...
+    def events(
+        self, task_id: str, *, after: int = 0, through_waits: bool = False, deltas: bool = False
+    ) -> AsyncIterator[Event | Delta]:
+        """The events with `seq` above `after`, then new ones, until the task ends or waits for a person.
+
+        With `deltas`, also replies as they are written, if this agent object is the one running the task.
+        """
+        return follow(self._link, task_id, max(after, 0), deltas=deltas, through_waits=through_waits)
+
+    async def approve(
+        self,
+        task_id: str,
+        call_id: str,
+        *,
+        arguments: Mapping[str, Json] | None = None,
+        by: str | None = None,
+    ) -> Task[Output]:
+        """`arguments` replace those of the same name, and are validated and authorised like the model's."""
+        edit = check_json(arguments, "The arguments")
+        return await self._decide(
+            task_id, by, partial(decisions.approve, id=call_id, arguments=edit, setup=self._setup)
+        )
+
+    async def reject(
+        self, task_id: str, call_id: str, reason: str | None = None, *, by: str | None = None
+    ) -> Task[Output]:
+        """The model reads the reason, and plans again."""
+        reason = check_text(reason, "The reason") if reason and reason.strip() else None
+        return await self._decide(task_id, by, partial(decisions.reject, id=call_id, reason=reason))
+
+    async def answer(
+        self, task_id: str, text: str, *, question_id: str | None = None, by: str | None = None
+    ) -> Task[Output]:
+        """Name the question, and a repeated answer cannot be taken for the next one's."""
+        text = self._secrets.redact(check_text(text, "The answer"))
+        return await self._decide(task_id, by, partial(decisions.answer, id=question_id, text=text))
+
+    async def resolve(
+        self,
+        task_id: str,
+        call_id: str,
+        outcome: Literal["succeeded", "failed"],
+        *,
+        result: Json = None,
+        by: str | None = None,
+    ) -> Task[Output]:
+        """Say what became of an effect. It is not run again either way; the model is told."""
+        result = check_json(result, "The result")
+        return await self._decide(
+            task_id, by, partial(decisions.resolve, id=call_id, outcome=outcome, result=result)
+        )
+
+    async def cancel(self, task_id: str, *, by: str | None = None) -> Task[Output]:
+        """No call starts after this is recorded. Waits a few seconds for whoever runs the task to stop."""
+        task = await self._decide(task_id, by, decisions.cancel)
+        if task.status not in RUNNABLE:
+            return task
+        with suppress(TaskBusy):
+            await self._carry_on(task_id, None, Observer(), patience=GRACE_SECONDS + 3)
+        return await self.get(task_id)
+
+    async def purge(self, task_id: str, *, by: str | None = None) -> Task[Output]:
+        """Erase an ended task's content for good. Who did what and when, and the usage, remain."""
+        async with Journal.open(self._link, task_id, self._secrets, Observer()):
+            await self._decide(task_id, by, decisions.purge)
+            await self._link.do(self._store.purge, task_id)
+        return await self.get(task_id)
+
+    async def resume(
+        self,
+        task_id: str,
+        *,
+        on_event: Callable[[Event], object] | None = None,
+        on_delta: Callable[[Delta], object] | None = None,
+    ) -> Task[Output]:
+        """Run the task here, until it ends or needs a person. Raises TaskBusy if it is running elsewhere."""
+        return await self._resume(task_id, Observer(on_event, on_delta), patience=0)
+
+    @asynccontextmanager
+    async def worker(self, *, concurrency: int = 100, drain: float = 30.0) -> AsyncIterator[None]:
+        """While this is open, the agent's new, decided and crashed tasks are run in the background.
+
+        On leaving, tasks get `drain` seconds to finish. The rest are interrupted, for the next worker.
+        """
+        setup = self._agent()
+        if setup.name == DEFAULT_NAME:
+            raise UsageError(
+                "A worker takes tasks by their agent's name, so give Agent(name=...) one of its own."
+            )
+        if concurrency < 1:
+            raise UsageError("A worker's concurrency must be at least 1.")
+        await self._link.do(self._store.heads, ())  # A store that cannot be opened should stop the start-up.
+        await setup.router.default.prepare()
+        carry_on = partial(self._carry_on, setup=setup, observer=Observer(), patience=0, only_runnable=True)
+        async with working(self._link, setup.name, carry_on, concurrency, drain):
+            yield
+
+    async def _run(self, goal: str, options: TaskOptions, observer: Observer) -> Task[Output]:
+        setup = self._agent()
+        created = await self._link.do(new_task, setup, goal, options)
+        await setup.router.default.prepare()  # A missing key should not leave a task behind.
+        state = await self._link.do(self._insert, created)
+        if observer.on_event and state.created is created:
+            observer.on_event(created)
+        return self._view(await self._carry_on(created.id, setup, observer, float("inf"), only_runnable=True))
+
+    async def _resume(self, task_id: str, observer: Observer, patience: float) -> Task[Output]:
+        """With patience, wait for whoever is running it, and do nothing more if they bring it to rest."""
+        setup, state = self._agent(), await self._link.do(self._link.load, task_id)
+        if state.created.agent != setup.name:
+            raise UsageError(
+                f'Task {task_id} belongs to the agent "{state.created.agent}", not "{setup.name}".'
+            )
+        if state.purged:
+            raise UsageError(f"Task {task_id} was purged, so it cannot go on.")
+        if can_go_on(state) and (not patience or state.status in RUNNABLE):
+            await setup.router.default.prepare()
+            state = await self._carry_on(task_id, setup, observer, patience, only_runnable=bool(patience))
+        return self._view(state)
+
+    async def _carry_on(
+        self,
+        task_id: str,
+        setup: Setup | None,
+        observer: Observer,
+        patience: float,
+        only_runnable: bool = False,
+    ) -> State:
+        give_up = time.monotonic() + patience
+        while True:
+            try:
+                async with Journal.open(self._link, task_id, self._secrets, observer) as journal:
+                    if journal.state.status in RUNNABLE or not only_runnable:
+                        await carry_on(journal, setup)
+                return journal.state
+            except TaskBusy:
+                if time.monotonic() >= give_up:
+                    raise
+            await asyncio.sleep(POLL_SECONDS / 2)
+
+    def _create(self, setup: Setup, goal: str, options: TaskOptions) -> State:
+        state = self._insert(new_task(setup, goal, options))
+        for wake in tuple(self._link.on_runnable):
+            wake()
+        return state
+
+    def _insert(self, created: TaskCreated) -> State:
+        if self._store.create(created):
+            self._link.announce(created.id, created)
+            return State(created)
+        state = self._link.load(created.id)
+        request = {"agent", "caller", "project", "allowlist", *created.content_fields()}
+        if any(getattr(state.created, name) != getattr(created, name) for name in request):
+            raise UsageError(
+                f"Task {created.id} already exists, and was started with another request. "
+                "Use a new task id or idempotency key."
+            )
+        return state
+
+    async def _decide(
+        self, task_id: str, by: str | None, decide: Callable[..., Event | None]
+    ) -> Task[Output]:
+        who = check_text(by, "by")[:256] if by is not None else local_user()
+        return self._view(
+            await self._link.do(self._link.amend, task_id, self._secrets, partial(decide, by=who))
+        )
+
+    def _agent(self) -> Setup:
+        if self._setup is None:
+            raise UsageError("This needs the task's agent.")
+        return self._setup
+
+    def _view(self, state: State) -> Task[Any]:
+        task, setup = view(state), self._setup
+        if setup is None or setup.output is None or task.output is None or task.agent != setup.name:
+            return task
+        try:
+            return task.model_copy(update={"output": shape_of(setup.output).load(task.output)})
+        except ValueError:  # The type has changed since. The answer still holds the JSON.
+            return task.model_copy(update={"output": None})

@@ -1,0 +1,55 @@
+"""The machinery behind one agent's episodes in one run."""
+
+from contextlib import AsyncExitStack
+
+from remit.core.caller import TaskContext
+from remit.core.events import TaskBriefed
+from remit.core.policy import Policy
+from remit.runtime.asking.context import clip_for
+from remit.runtime.asking.labels import READ_ON
+from remit.runtime.asking.ledger import Ledger
+from remit.runtime.asking.steps import Stepper
+from remit.runtime.calling.reading import result_reader
+from remit.runtime.gate import Gate
+from remit.runtime.journal.writer import Journal
+from remit.runtime.log import describe, log_exception
+from remit.runtime.setup import Setup
+from remit.runtime.unwind import Park
+
+
+class Stage:
+    def __init__(
+        self,
+        journal: Journal,
+        ledger: Ledger,
+        deadline: float,
+        setup: Setup,
+        policy: Policy,
+        task: TaskContext,
+        brief: TaskBriefed,
+    ) -> None:
+        self.journal, self.ledger, self.deadline = journal, ledger, deadline
+        self.setup, self.policy, self.brief, self.goal = setup, policy, brief, task.goal
+        tools = {spec.name: setup.tools[spec.name] for spec in brief.tools if spec.name in setup.tools}
+        tools[READ_ON] = result_reader(journal, clip_for(setup.router.default.context_window))
+        self.gate = Gate(journal, tools, policy, task)
+        self.stepper = Stepper(journal, setup.router, ledger, deadline)
+
+
+async def set_up(
+    journal: Journal, setup: Setup, goal: str, recorded: TaskBriefed | None, stack: AsyncExitStack
+) -> tuple[TaskContext, TaskBriefed]:
+    """Run the host's factories. The brief is the `recorded` one, if the task has one already."""
+    created, pattern = journal.state.created, setup.pattern
+    if recorded and (recorded.pattern, recorded.version) != (pattern.name, pattern.version):
+        raise Park(
+            "replay_mismatch",
+            f"The task began with the pattern {recorded.pattern}, version {recorded.version}, and this agent "
+            f"has {pattern.name}, version {pattern.version}. Resume it with the former, or cancel it.",
+        )
+    try:
+        task = await setup.enter(created, goal, stack)
+        return task, recorded or journal.secrets.redact_event(await setup.brief(created, task))
+    except Exception as error:
+        log_exception(f"task {created.id}: deps or instructions", error, journal.secrets)
+        raise Park("setup_error", f"The agent could not be set up. {describe(error)}") from None

@@ -1,0 +1,62 @@
+"""Reading a model's text as a value of a Python type."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
+
+from remit.core.errors import UsageError
+from remit.core.values import Json, as_text, explain, storable
+from remit.tools.parameters import Untitled
+
+T = TypeVar("T")
+_FENCED = re.compile(r"```[a-zA-Z]*\s(.*?)```", re.DOTALL)
+
+
+class Shape(Generic[T]):
+    def __init__(self, kind: type[T]) -> None:
+        try:
+            self._adapter = TypeAdapter(kind)
+            schema = self._adapter.json_schema(schema_generator=Untitled)
+        except PydanticUserError:
+            raise UsageError(
+                f"output: {kind!r} has no JSON form. Use a Pydantic model or a dataclass."
+            ) from None
+        # Providers take only an object at the top of a schema.
+        self._wrapped = schema.get("type") != "object" and "$ref" not in schema
+        if self._wrapped:
+            definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+            schema = {"type": "object", "properties": {"value": schema}, "required": ["value"], **definitions}
+        self.schema: dict[str, Json] = schema
+        self.request = f"JSON alone, following this schema: {as_text(schema)}"
+
+    def read(self, text: str) -> Json:
+        """The JSON in a reply, if it is valid for the type. Raises ValueError, worded for the model."""
+        value = _find_json(text)
+        if self._wrapped and isinstance(value, dict) and value.keys() == {"value"}:
+            value = value["value"]
+        value = storable(value)
+        self.load(value)
+        return value
+
+    def load(self, value: Json) -> T:
+        try:
+            return self._adapter.validate_json(to_json(value))
+        except ValidationError as error:
+            raise ValueError(explain(error)) from None
+
+
+shape_of: Callable[[Any], Shape[Any]] = lru_cache(maxsize=256)(Shape)
+
+
+def _find_json(text: str) -> Json:
+    fenced = _FENCED.findall(text) if text.count("```") == 2 else []
+    for candidate in (text, *fenced, text[text.find("{") : text.rfind("}") + 1]):
+        try:
+            return from_json(candidate, allow_inf_nan=False)
+        except ValueError:
+            continue
+    raise ValueError("it is not valid JSON")

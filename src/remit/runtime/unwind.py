@@ -1,0 +1,44 @@
+"""The ways in which a pattern is left before it returns."""
+
+from remit.core.messages import ToolCall
+from remit.core.status import ParkReason, StopReason
+
+
+class Unwind(BaseException):
+    """The runtime's decision. It is no Exception, so that `except Exception` in a pattern lets it pass."""
+
+
+class Pause(Unwind):
+    """A person is needed. The pattern will be replayed to this point."""
+
+
+class Park(Unwind):
+    """The code at hand cannot carry this task on. It waits, unchanged, for code that can."""
+
+    def __init__(self, reason: ParkReason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class Stop(Unwind):
+    """The task is over."""
+
+    def __init__(self, reason: StopReason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class GiveUp(Exception):
+    """This line of reasoning has failed. A pattern may raise it or catch it; uncaught, it fails the task."""
+
+    def __init__(self, detail: str, reason: StopReason = "gave_up") -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class Speculated(Unwind):
+    """A branch that may only read has come to an effect, or to a question for the user."""
+
+    def __init__(self, calls: tuple[ToolCall, ...] = (), question: str | None = None) -> None:
+        super().__init__()
+        self.calls, self.question = calls, question

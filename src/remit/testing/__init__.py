@@ -1,0 +1,6 @@
+"""For testing agents without a real model."""
+
+from remit.testing.replaying import Divergence, assert_replays, replay, save_task
+from remit.testing.scripted import ScriptedModel, call
+
+__all__ = ["Divergence", "ScriptedModel", "assert_replays", "call", "replay", "save_task"]
