@@ -1,0 +1,86 @@
+"""One agent under several patterns, fenced in so that comparing them changes nothing outside."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from remit.agent import Agent
+from remit.core.errors import UsageError
+from remit.core.policy import Policy
+from remit.core.status import ENDED
+from remit.core.task import Task
+from remit.patterns.catalogue import find_pattern
+from remit.runtime.pattern import PatternFunction
+from remit.runtime.service.intake import TaskOptions
+from remit.runtime.service.tasks import Tasks
+
+Patterns: TypeAlias = Sequence[str | PatternFunction] | Mapping[str, str | PatternFunction]
+"""Names, configured patterns or async functions. As a dict, by label."""
+
+_READS_ONLY = Policy({"*": "deny", "read": "allow"}, ())
+REFEREE = "remit.evals"
+
+
+@dataclass(frozen=True)
+class Entrant:
+    label: str
+    tasks: Tasks[Any]
+
+    async def withdraw(self, task: Task[Any]) -> Task[Any]:
+        """Cancel the task unless it has ended. Nobody is going to answer it or approve its calls."""
+        return task if task.status in ENDED else await self.tasks.cancel(task.id, by=REFEREE)
+
+
+def enter(agent: Agent[Any], patterns: Patterns, allow_effects: bool) -> list[Entrant]:
+    """Their tasks go into the agent's store, under another name and with no way to load the agent.
+
+    So neither `remit resume` nor a worker can carry one on under the agent's own policy or pattern.
+    """
+    own = agent.tasks._agent()
+    shared = replace(
+        own,
+        name=f"{own.name}.trial",
+        source=lambda: None,
+        policy=own.policy if allow_effects else own.policy.under(_READS_ONLY),
+    )
+    entrants = []
+    for label, pattern in _labelled(patterns).items():
+        variant = agent._with(pattern=pattern).tasks._agent()
+        setup = replace(shared, pattern=variant.pattern, budget=variant.budget)
+        entrants.append(Entrant(label, Tasks(agent.tasks._store, setup)))
+    return entrants
+
+
+def ending_of(task: Task[Any]) -> str:
+    """The stop reason or, for a task that was withdrawn, what it was waiting for."""
+    if task.cancelled_by == REFEREE:
+        if any(question.answer is None for question in task.questions):
+            return "question"
+        if any(call.decision == "undecided" for call in task.calls):
+            return "approval"
+        if any(call.outcome == "unknown" for call in task.calls):
+            return "unknown_outcome"
+    return task.stop_reason or task.status
+
+
+def serves_in_turn(agent: Agent[Any]) -> bool:
+    return agent.tasks._agent().router.default.name.partition(":")[0] == "local"
+
+
+def refuse_ids(options: TaskOptions) -> None:
+    for name in ("task_id", "idempotency_key"):
+        if options.get(name) is not None:
+            raise UsageError(f"A comparison starts several tasks and names them itself, so leave out {name}.")
+
+
+def _labelled(patterns: Patterns) -> Mapping[str, str | PatternFunction]:
+    if isinstance(patterns, str) or callable(patterns) or not patterns:
+        raise UsageError('Give the patterns as a list, such as ["react", "rewoo"], or as a dict by label.')
+    if isinstance(patterns, Mapping):
+        return patterns
+    found: dict[str, PatternFunction] = {}
+    for pattern in map(find_pattern, patterns):
+        if pattern.name in found:
+            raise UsageError(f'Two of the patterns are called "{pattern.name}". Drop one, or label them.')
+        found[pattern.name] = pattern
+    return found

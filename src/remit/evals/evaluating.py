@@ -1,0 +1,144 @@
+"""Several patterns on every row of a dataset."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from remit.agent import Agent
+from remit.core.budget import Budget
+from remit.core.errors import UsageError
+from remit.core.values import as_text
+from remit.evals.bookings import Booking, book
+from remit.evals.columns import Column
+from remit.evals.datasets import Case, Row, Source, read_dataset
+from remit.evals.entrants import Patterns, ending_of, enter, refuse_ids, serves_in_turn
+from remit.evals.fingerprint import fingerprint
+from remit.evals.marking import Marker, Scorer, find_scorer, needs_expected
+from remit.evals.results import Evaluation, Standing, Trial
+from remit.evals.running import blocking, map_in_order
+from remit.runtime.service.intake import TaskOptions
+
+
+async def aevaluate(
+    agent: Agent[Any],
+    dataset: Source,
+    patterns: Patterns | None = None,
+    *,
+    scorer: str | Scorer | None = None,
+    goal_column: str | None = None,
+    expected_column: str | None = None,
+    limit: int | None = None,
+    seed: int | None = None,
+    concurrency: int | None = None,
+    time_limit: float | None = None,
+    fresh: bool = False,
+    allow_effects: bool = False,
+    row_options: Callable[[Row], TaskOptions] | None = None,
+    on_progress: Callable[[int, int], object] | None = None,
+    **options: Unpack[TaskOptions],
+) -> Evaluation:
+    """Run each row under each pattern, as tasks in the agent's store, and score the answers.
+
+    A task that the store has already, for the same agent and request, is reused or carried on.
+
+    Args:
+        dataset: A CSV, TSV or JSON Lines file, or the rows as dicts.
+        patterns: As for a race. By default, the agent's own.
+        scorer: "exact", "numeric", "f1" or a function. By default numeric for numbers, or else exact.
+        goal_column: By default the one called question, goal, input or the like.
+        expected_column: By default the one called answer, expected, target or the like.
+        limit: Use only this many rows: the first ones, after any shuffle.
+        seed: Shuffle the rows. With the same seed, a larger limit extends a smaller one's sample.
+        concurrency: Tasks at a time. By default 4, or 1 for a local model.
+        time_limit: Seconds after which no new row starts. Every pattern finishes the rows that did.
+        fresh: Reuse nothing.
+        allow_effects: Apply the agent's own policy. By default, every call but a read is denied.
+        row_options: Gives a row's own task options, such as its `context`. They replace the shared ones.
+        on_progress: Called with the number of tasks done and the total, at the start and after each.
+    """
+    for name, value in {"limit": limit, "concurrency": concurrency, "time_limit": time_limit}.items():
+        if value is not None and not value > 0:
+            raise UsageError(f"The {name.replace('_', ' ')} must be above zero.")
+    own = agent.tasks._agent()
+    entrants = enter(agent, [own.pattern] if patterns is None else patterns, allow_effects)
+    scorer = find_scorer(scorer)
+    columns = Column.of("goal", goal_column), Column.of("expected", expected_column, needs_expected(scorer))
+    data = await asyncio.to_thread(read_dataset, dataset, *columns)
+    marker = Marker(scorer, data)
+    requests = [(case, _options(case, options, row_options)) for case in _sample(marker.cases, limit, seed)]
+
+    await own.router.default.prepare()  # A local model learns its name when it loads.
+    workspace = agent._arguments["workspace"]
+    folder = workspace and Path(workspace).expanduser().resolve()
+    prints = [fingerprint(entrant.label, entrant.tasks._agent(), folder) for entrant in entrants]
+    lanes = [
+        await asyncio.to_thread(book, entrant, agent_print, requests, fresh)
+        for entrant, agent_print in zip(entrants, prints, strict=True)
+    ]
+    report, done, total = on_progress or (lambda *_: None), 0, len(entrants) * len(requests)
+    deadline = time.monotonic() + (time_limit or float("inf"))
+
+    async def run(index: int) -> list[Trial]:
+        nonlocal done
+        trials: list[Trial] = []
+        if index == 0 or time.monotonic() < deadline:
+            for lane in lanes:
+                trials.append(await _trial(lane[index], marker))
+                report(done := done + 1, total)
+        return trials
+
+    report(done, total)
+    concurrency = concurrency or (1 if serves_in_turn(agent) else 4)
+    rows = [trials for trials in await map_in_order(run, range(len(requests)), concurrency) if trials]
+    return Evaluation(
+        dataset=data.name,
+        model=own.router.default.name,
+        scorer=marker.name,
+        rows=len(rows),
+        skipped=len(requests) - len(rows),
+        seed=seed,
+        effects_allowed=allow_effects,
+        queued=serves_in_turn(agent) and concurrency > 1,
+        standings=tuple(
+            Standing._of(entrant.label, trials)
+            for entrant, trials in zip(entrants, zip(*rows, strict=True), strict=True)
+        ),
+    )
+
+
+evaluate = blocking(aevaluate)
+
+
+def _sample(cases: Sequence[Case], limit: int | None, seed: int | None) -> list[Case]:
+    chosen = list(cases)
+    if seed is not None:
+        random.Random(seed).shuffle(chosen)
+    return chosen[:limit]
+
+
+def _options(case: Case, shared: TaskOptions, of_row: Callable[[Row], TaskOptions] | None) -> TaskOptions:
+    own: TaskOptions = of_row(case.row) if of_row else {}
+    budget = (shared.get("budget") or Budget()).overridden_by(own.get("budget"))
+    options: TaskOptions = {**shared, **own, "budget": budget}
+    refuse_ids(options)
+    return options
+
+
+async def _trial(booking: Booking, marker: Marker) -> Trial:
+    (task, reused), case = await booking.settle(), booking.case
+    answer = (task.answer or "") if task.status == "completed" else None
+    return Trial(
+        row=case.number,
+        goal=task.goal,
+        expected="" if case.expected is None else as_text(case.expected),
+        task_id=task.id,
+        ending=ending_of(task),
+        detail=task.detail,
+        answer=answer,
+        score=0.0 if answer is None else await marker.score(answer, case),
+        usage=task.usage,
+        reused=reused,
+    )
