@@ -42,7 +42,7 @@ else:
         "core.model": ["Settings"],
         "core.task": ["Task"],
         "core.tool": ["ToolError"],
-        "runtime.router": ["RateLimit"],
+        "runtime.asking.router": ["RateLimit"],
         "tools.function": ["tool"],
     }
     __all__ = sorted(name for names in _HOMES.values() for name in names)
