@@ -1,0 +1,157 @@
+"""CodeAct (Wang et al., 2024): act by writing Python that calls the tools, and read what it prints."""
+
+import os
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from remit.core.budget import Budget
+from remit.core.messages import Message
+from remit.core.model import Reply
+from remit.core.task import Call
+from remit.core.values import as_text, shorten
+from remit.runtime.episode import Episode, Result
+from remit.runtime.pattern import Refusal, pattern
+from remit.runtime.unwind import GiveUp, Park
+from remit.sandbox.interpreter import Kind, Sandbox, Unavailable
+from remit.sandbox.session import Ending, Request, Session
+from remit.sandbox.source import ANSWER, QUESTION, prelude, signatures
+
+INSTRUCTIONS = """\
+Work by writing Python. Reply with one ```python block, and you will see what it prints. Variables are kept.
+To finish, call final_answer(value), or reply with no code. ask_user(question) returns the user's reply."""
+DIALECTS = {
+    "monty": "You can import json, re, math, datetime, collections, itertools. Do not use yield or del.",
+    "bubblewrap": "You can import the standard library. Do not start threads or processes.",
+}
+LOST = {
+    "snippet": "The code was stopped. Variables are as they were before it.",
+    "session": "The session could not be restored, so this code did not finish. All variables are lost.",
+}
+_BLOCK = re.compile(
+    r"```(?:python3?|py)[ \t\r]*\n(?P<code>.*?)(?:(?P<closed>```)[ \t\r]*$|\Z)", re.I | re.M | re.S
+)
+_MAX_UNUSABLE_REPLIES = 3
+_MAX_REPEATS = 3
+_MAX_FAILED_CALLS = 100
+
+
+@pattern("codeact", version=1, budget=Budget(max_steps=20))
+async def codeact(
+    episode: Episode,
+    *,
+    sandbox: Kind = "monty",
+    seconds: Annotated[float, Field(gt=0, le=86_400)] = 10,
+    memory_mb: Annotated[int, Field(ge=64, le=2**20)] = 256,
+    output_chars: Annotated[int, Field(gt=0, le=10**6)] = 4000,
+    files: Mapping[Annotated[str, Field(pattern=r"^(/[\w-][\w.-]*)+$")], Path] = {},
+    env: Sequence[str] = (),
+    network: bool = False,
+) -> str:
+    """Write Python that calls the tools, run it in a sandbox, read the output, and go round again.
+
+    `seconds` and `output_chars` limit each snippet. `files` grants folders to read, by their path inside,
+    and `env` the host's variables of those names. What code does with a `network` does not pass the gate.
+    """
+    folders = {inside: folder.expanduser().absolute() for inside, folder in files.items()}
+    variables = {name: os.environ[name] for name in env if name in os.environ}
+    terms = Sandbox(sandbox, seconds, memory_mb, output_chars, folders, variables, network)
+    try:
+        async with aclosing(Session(terms, prelude(episode.tools))) as session:
+            return await _act(episode, session, _instructions(episode, terms))
+    except Unavailable as error:
+        raise Park("setup_error", str(error)) from None
+
+
+async def _act(episode: Episode, session: Session, instructions: str) -> str:
+    messages, unusable = episode.opening(), 0
+    seen: Counter[tuple[str, str]] = Counter()
+    while True:
+        reply = await episode.ask(messages, instructions=instructions, label="codeact")
+        if reply.finish == "refusal":
+            return Refusal(reply.text or "The model declined to answer.")
+        blocks = list(_BLOCK.finditer(reply.text))
+        if fault := _fault_in(reply, blocks):
+            if (unusable := unusable + 1) == _MAX_UNUSABLE_REPLIES:
+                raise fault
+            messages.append(Message.instruction(f"{fault} Reply with one short ```python block, or answer."))
+            continue
+        if not blocks:
+            return reply.text.strip()
+
+        code, unusable = textwrap.dedent(blocks[0]["code"]).rstrip(), 0
+        end, calls = await episode.branch(partial(_execute, session=session, code=code))
+        if isinstance(end, str):
+            return end
+        observation = _observe(end, calls)
+        seen[code, observation] += 1
+        if seen[code, observation] == _MAX_REPEATS:
+            raise GiveUp("The model kept running the same code, with the same result.", "loop")
+        messages += [reply.message, Message.data(observation, "tool", "python")]
+        if len(blocks) > 1:  # The later ones were written without knowing what the first would print.
+            messages.append(Message.instruction("Only your first block was run."))
+
+
+async def _execute(episode: Episode, session: Session, code: str) -> tuple[Ending | str, list[Call]]:
+    """How the snippet ended, or the final answer that it gave; and the calls that it made."""
+    event, failures = await session.start(code, episode.record), 0
+    while isinstance(event, Request):
+        if event.name == ANSWER:
+            return as_text(event.arguments.get("value")), []
+        if event.name == QUESTION:
+            answer = await episode.ask_user(as_text(event.arguments.get("value")))
+            event = await session.reply(episode.record, answer)
+            continue
+        result = await episode.call(event.name, event.arguments)
+        # A call that the gate denies costs no budget, so code could retry it until the deadline.
+        if (failures := 0 if result.succeeded else failures + 1) == _MAX_FAILED_CALLS:
+            raise GiveUp(f"The code made {failures} failed calls in a row. {_error(result)}", "invalid_calls")
+        event = await session.reply(episode.record, result.value, _error(result))
+    return event, episode.calls_so_far()
+
+
+def _instructions(episode: Episode, terms: Sandbox) -> str:
+    lines = [INSTRUCTIONS, DIALECTS[terms.kind]]
+    if terms.files:
+        lines.append(f"You can read the files in {', '.join(terms.files)}.")
+    if episode.tools:
+        lines += ["These functions are defined, and raise ToolError if they fail:", signatures(episode.tools)]
+    return "\n".join(lines)
+
+
+def _fault_in(reply: Reply, blocks: list[re.Match[str]]) -> GiveUp | None:
+    if reply.calls:
+        return GiveUp("The reply called a tool directly, and not from code.", "invalid_calls")
+    if blocks and blocks[0]["closed"]:
+        return None
+    if reply.finish == "length":
+        return GiveUp("The reply was cut off by the output limit.", "output_truncated")
+    if blocks:
+        return GiveUp("The reply's code block was not closed.", "invalid_output")
+    return None if reply.text.strip() else GiveUp("The reply was empty.", "invalid_output")
+
+
+def _error(result: Result) -> str | None:
+    if result.succeeded or result.error is None:
+        return None
+    # Only the text has the user's reply to a tool that asked for one.
+    return f"{result.error.code}: {result.text if result.error.then == 'ask' else result.error.message}"
+
+
+def _observe(end: Ending, calls: list[Call]) -> str:
+    lines = [end.output.rstrip(), end.error, end.lost and LOST[end.lost]]
+    for call in calls:
+        made = f"{call.tool} {shorten(as_text(call.arguments), 200)}"
+        if call.decision == "edited":
+            lines.append(f"A person changed the arguments of a call: {made}")
+        # A model mends failed code by running all of it again.
+        if (end.error or end.lost) and call.effect != "read" and call.outcome == "succeeded":
+            lines.append(f"Already done: {made}")
+    return "\n".join(filter(None, lines)) or "The code ran, and printed nothing."
