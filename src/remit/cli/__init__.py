@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from remit.cli import chatting, deciding, inspecting, running
+from remit.cli import chatting, deciding, inspecting, racing, running
 from remit.core.errors import RemitError, UsageError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (running, chatting, inspecting, deciding):
+for group in (running, chatting, inspecting, deciding, racing):
     app.add_typer(group.commands)
 
 

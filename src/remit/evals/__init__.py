@@ -1,6 +1,7 @@
 """Comparing reasoning patterns: `race` on one goal, `evaluate` on a dataset."""
 
 from remit.evals.evaluating import aevaluate, evaluate
+from remit.evals.pages import to_html
 from remit.evals.racing import arace, race
 from remit.evals.results import Evaluation, Race, Racer, Standing, Trial
 from remit.evals.scorers import exact, f1, numeric
@@ -20,4 +21,5 @@ __all__ = [
     "numeric",
     "race",
     "to_csv",
+    "to_html",
 ]
