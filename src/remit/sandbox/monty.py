@@ -20,11 +20,7 @@ async def launch(sandbox: Sandbox, on_print: Callable[[str], None]) -> AsyncIter
         "max_feed_duration_secs": 3 * sandbox.seconds,  # A backstop. The session's own limit comes first.
         "max_suspensions": 2**31,  # Every look at the clock is one. The task's budget caps the calls.
     }
-    policy: monty.OSPolicy = {
-        "datetime": "call_host",
-        "random_start": {"seed": 0},
-        "sleep_system_max": float("inf"),
-    }
+    policy: monty.OSPolicy = {"datetime": "call_host", "sleep": "call_host", "random_start": {"seed": 0}}
     async with AsyncExitStack() as stack:
         try:
             mounts = [
@@ -98,7 +94,11 @@ class _Monty:
                     case monty.AsyncFunctionSnapshot(function_name="_host", args=[str(request)]):
                         self._waiting = snapshot
                         return request
-                snapshot = await snapshot.resume_auto()
+                    case monty.AsyncFunctionSnapshot(function_name="time.sleep", args=[float(seconds)]):
+                        await asyncio.sleep(seconds)
+                        snapshot = await snapshot.resume({"return_value": None})
+                    case _:
+                        snapshot = await snapshot.resume_auto()
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
             if isinstance(error.exception(), MemoryError):
                 raise OutOfMemory from None
