@@ -29,7 +29,7 @@ from remit.runtime.typed import shape_of
 from remit.store import open_store
 
 _KINDS: dict[str, Any] = {"budget": Budget, "settings": Settings, "policy": Mapping, "deps": Callable}
-_ABOUT_THE_WORKSPACE = "The user's files hold the facts. Search them before you answer a question."
+_ABOUT_THE_WORKSPACE = "The facts are in the user's files. Use search_files to find them before you answer."
 
 
 class Agent(Generic[Output]):

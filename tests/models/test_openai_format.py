@@ -47,9 +47,6 @@ def test_imported_text_is_never_trusted():
 @pytest.mark.parametrize(
     ("rest", "words"),
     [
-        ([ASKS], "has no result"),
-        ([ASKS, USER, RESULT], "has no result"),
-        ([RESULT], "no such call"),
         (["Hi"], "not a dict"),
         ([{"role": "robot", "content": "Hi"}], "robot"),
         ([{"role": "user"}], 'no "content"'),

@@ -298,3 +298,12 @@ def test_a_task_waits_when_bubblewrap_cannot_start(shop, kind, monkeypatch, tmp_
     task = shop.agent([python("1")], codeact.using(sandbox=kind)).run("Go.")
     assert task.stop_reason == "setup_error"
     assert "bwrap: no namespaces" in task.detail
+
+
+@pytest.mark.parametrize(("granted", "status"), [(False, "completed"), (True, "approval_required")])
+def test_granted_files_are_untrusted_input(world, tmp_path, granted, status):
+    (folder := tmp_path / "data").mkdir()
+    chosen = codeact.using(files={"/data": folder} if granted else {})
+    agent = world.agent([python("send_email('a')"), "Done."], pattern=chosen, policy={"send_email": "guarded"})
+
+    assert agent.run("Go.").status == status

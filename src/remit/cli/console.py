@@ -81,7 +81,7 @@ class Console:
         tasks, problem, self._store = place.tasks, None, place.tasks._store.location
         state = tasks._link.load(task_id)
         self._flags = ["--agent", place._file] if place._file else []
-        if can_go_on(state) or state.purged:
+        if decide or can_go_on(state) or state.purged:
             try:
                 tasks = place.agent_of(task_id).tasks
             except UsageError as error:

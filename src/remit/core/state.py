@@ -118,6 +118,7 @@ class State:
             case e.ValueRecorded():
                 self.operations[event.position] = ("value", event.label)
                 self.values[event.position] = event
+                self.saw_untrusted |= event.label == UNTRUSTED_INPUT
             case e.Noted():
                 self.operations[event.position] = ("note", event.label)
                 self.notes.append(event)
@@ -203,6 +204,7 @@ class State:
 
 
 RECONCILE = "reconcile hook"
+UNTRUSTED_INPUT = "untrusted input"
 
 
 def is_outside(event: e.Event) -> bool:

@@ -31,17 +31,14 @@ def from_openai(messages: Iterable[Mapping[str, Json]]) -> list[Message]:
         )
     history: list[Message] = []
     unanswered: list[ToolCall] = []
-    asked_at = 0
     for index, item in enumerate(messages):
         try:
             message = _import(item, unanswered)
         except ValueError as error:
             raise UsageError(f"messages[{index}]: {error}.") from None
         if message.role != "tool":
-            _require_answered(unanswered, asked_at)
-            unanswered, asked_at = list(message.calls), index
+            unanswered = list(message.calls)
         history.append(message)
-    _require_answered(unanswered, asked_at)
     return history
 
 
@@ -97,12 +94,13 @@ def _import(item: Json, unanswered: list[ToolCall]) -> Message:
             raise ValueError('its calls must be a list under "tool_calls"')
         parts = parts or _import_content(item.get("refusal"))
         return Message(role="assistant", parts=(*parts, *map(_import_call, calls)))
-    for call in unanswered:
-        if call.id == item.get("tool_call_id"):
-            unanswered.remove(call)
-            text = "\n\n".join(part.text for part in parts if isinstance(part, Text))
-            return Message(role="tool", parts=(ToolResult(id=call.id, name=call.name, text=text),))
-    raise ValueError(f"it is the result of {item.get('tool_call_id')!r}, but no such call is waiting for one")
+    # A history that was trimmed may have lost the call. The context builder then shows the result as data.
+    id = whole_characters(str(item.get("tool_call_id", "")))
+    call = next((call for call in unanswered if call.id == id), None)
+    if call is not None:
+        unanswered.remove(call)
+    text = "\n\n".join(part.text for part in parts if isinstance(part, Text))
+    return Message(role="tool", parts=(ToolResult(id=id, name=call.name if call else "tool", text=text),))
 
 
 def _import_content(content: Json) -> list[Part]:
@@ -141,11 +139,3 @@ def _import_call(call: Json) -> ToolCall:
         case {"id": str(call_id), "function": {"name": str(name), **rest}}:
             return read_call(name, rest.get("arguments"), call_id)
     raise ValueError('a call needs an "id" and a "function" with a "name"')
-
-
-def _require_answered(unanswered: list[ToolCall], index: int) -> None:
-    if unanswered:
-        raise UsageError(
-            f"messages[{index}]: the call {unanswered[0].id!r} has no result. "
-            "Put a tool message for it straight after, or remove the call."
-        )

@@ -63,6 +63,8 @@ async def codeact(
     folders = {inside: folder.expanduser().absolute() for inside, folder in files.items()}
     variables = {name: os.environ[name] for name in env if name in os.environ}
     terms = Sandbox(sandbox, seconds, memory_mb, output_chars, folders, variables, network)
+    if files or network:
+        episode.distrust()
     try:
         async with aclosing(Session(terms, prelude(episode.tools))) as session:
             return await _act(episode, session, _instructions(episode, terms))

@@ -53,7 +53,7 @@ async def plan_and_execute(
     ahead, replans = await make_plan(PLAN, None), 0
     while ahead:
         step = ahead.pop(0)
-        messages += [EXECUTE, Message.data(step, origin="model")]
+        messages += [EXECUTE, Message.data(step, origin="model", source="request")]
         try:
             outcome = await act_until_answered(episode, messages, tools)
         except GiveUp as failure:

@@ -12,7 +12,7 @@ def _way_out(name: str, description: str, parameter: str) -> Signature:
     return Signature(name=name, description=description, parameters=schema)
 
 
-ASK_USER = _way_out("ask_user", "Ask the user for something that only they can tell you.", "question")
+ASK_USER = _way_out("ask_user", "Ask the user to clarify an unclear request.", "question")
 REFUSE = _way_out("refuse", "Decline a request that you must not carry out.", "reason")
 GIVE_UP = _way_out("give_up", "Stop, because the task cannot be done.", "reason")
 _MAX_EMPTY_REPLIES = 3
@@ -28,7 +28,7 @@ def toolbox(episode: Episode, ask_user: bool = True) -> list[Signature]:
     """The task's tools, and the ways out. A tool of the same name takes the place of a way out."""
     taken = {tool.name for tool in episode.tools}
     ways_out = [ASK_USER, REFUSE, GIVE_UP] if ask_user else [REFUSE, GIVE_UP]
-    return [*episode.tools, *(way for way in ways_out if way.name not in taken)]
+    return [*(way for way in ways_out if way.name not in taken), *episode.tools]
 
 
 async def act_until_answered(episode: Episode, messages: list[Message], tools: list[Signature]) -> str:

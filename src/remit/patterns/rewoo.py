@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Set
-from functools import partial
+from functools import lru_cache, partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, Self
 
@@ -42,7 +42,7 @@ class Plan(BaseModel):
         return self
 
     def waves(self, effects: Set[str]) -> list[list[int]]:
-        """Step numbers, in groups that can run together. Nothing overtakes an effect, or is overtaken by one."""
+        """Step numbers, in groups that can run together. An effect keeps its place in the order."""
         needs = {number: step.needs() for number, step in enumerate(self.steps, 1)}
         if dangling := set().union(*needs.values()) - needs.keys():
             raise ValueError(f"#E{min(dangling)} is used, but the plan has no such step")
@@ -89,8 +89,7 @@ def bind(arguments: Json, evidence: Mapping[int, Json]) -> Json:
 async def rewoo(episode: Episode, *, max_plan_steps: PositiveInt = 12) -> str:
     """Plan every call up front, run independent ones together, then answer once."""
     tools = {tool.name: tool for tool in episode.tools}
-    step: Any = create_model("Step", __base__=Step, tool=Literal[(*tools, LLM)])
-    shape = create_model("Plan", __base__=Plan, steps=(list[step], Field(max_length=max_plan_steps)))
+    shape = _plan_type((*tools, LLM), max_plan_steps)
     episode.begin_planning()
     plan = await episode.ask_for(
         shape,
@@ -125,8 +124,15 @@ async def rewoo(episode: Episode, *, max_plan_steps: PositiveInt = 12) -> str:
                 found.update(zip(prompts, replies, strict=True))
         episode.progress(len(texts), len(titles))
 
-    found = [Message.data(f"{title}\n{texts.get(n, 'Not run.')}", "tool") for n, title in titles.items()]
-    return await respond(episode, [*episode.opening(), *found, SOLVE])
+    gathered = [Message.data(f"{title}\n{texts.get(n, 'Not run.')}", "tool") for n, title in titles.items()]
+    return await respond(episode, [*episode.opening(), *gathered, SOLVE])
+
+
+@lru_cache(maxsize=64)
+def _plan_type(tools: tuple[str, ...], most: int) -> type[Plan]:
+    names: Any = Literal[tools]
+    step: Any = create_model("Step", __base__=Step, tool=names)
+    return create_model("Plan", __base__=Plan, steps=(list[step], Field(max_length=most)))
 
 
 async def _consult(episode: Episode, call: ToolCall) -> str:

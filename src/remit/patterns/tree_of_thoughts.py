@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, PositiveInt, create_model
@@ -62,17 +62,14 @@ async def tree_of_thoughts(
     bool. A path that scores `prune_at` or less is dropped. The search only reads; effects come after it.
     """
     reads = [tool for tool in episode.tools if tool.effect == "read"]
-    thought = Annotated[str, Field(min_length=1, max_length=400)]
-    options: Any = create_model("Options", options=(list[thought], Field(min_length=1, max_length=proposals)))
 
     async def propose(episode: Episode, node: Node) -> list[Node]:
         if proposer:
             thoughts = await episode.record("propose", partial(proposer, episode.goal, node.thoughts))
         else:
             node = await _look_up(episode, node, reads) if reads else node
-            thoughts = (
-                await episode.ask_for(options, [*node.told(episode), PROPOSE], label="propose")
-            ).options
+            asked = [*node.told(episode), PROPOSE]
+            thoughts = (await episode.ask_for(_options_type(proposals), asked, label="propose")).options
         return [Node((*node.thoughts, str(thought)), node.evidence) for thought in dict.fromkeys(thoughts)]
 
     async def value(episode: Episode, node: Node) -> Node:
@@ -116,6 +113,17 @@ async def tree_of_thoughts(
     return await act_until_answered(episode, [*best.told(episode), CONCLUDE], toolbox(episode))
 
 
+@cache
+def _options_type(most: int) -> Any:
+    thought = Annotated[str, Field(min_length=1, max_length=400)]
+    return create_model("Options", options=(list[thought], Field(min_length=1, max_length=most)))
+
+
+@cache
+def _vote_type(options: int) -> Any:
+    return create_model("Vote", best=(int, Field(ge=1, le=options)))
+
+
 async def _look_up(episode: Episode, node: Node, reads: Sequence[Any]) -> Node:
     reply = await episode.ask([*node.told(episode), LOOK_UP], tools=reads, label="look up")
     calls = [call for call in reply.calls if any(call.name == tool.name for tool in reads)]
@@ -134,12 +142,11 @@ async def _vote(episode: Episode, nodes: list[Node], voters: int) -> list[Node]:
         f"Option {number}: {' Then: '.join(node.thoughts)}" for number, node in enumerate(nodes, 1)
     )
     messages = [*episode.opening(), Message.data(listing, origin="model"), VOTE]
-    choice: Any = create_model("Vote", best=(int, Field(ge=1, le=len(nodes))))
 
     async def vote(episode: Episode, seed: int) -> int:
         settings = Settings(temperature=0.7, seed=seed)
         return int(
-            (await episode.ask_for(choice, messages, settings=settings, role="fast", label="vote")).best
+            (await episode.ask_for(_vote_type(len(nodes)), messages, settings=settings, role="fast", label="vote")).best
         )
 
     votes = Counter(await episode.parallel(partial(vote, seed=seed) for seed in range(voters)))

@@ -1,6 +1,5 @@
 """Another agent, run as a branch of the task: one journal, one budget, and no more authority."""
 
-from contextlib import AsyncExitStack
 from functools import partial
 
 from remit.core.calls import CallState
@@ -10,7 +9,7 @@ from remit.core.tool import Tool
 from remit.runtime.episode import Episode
 from remit.runtime.output import conclude
 from remit.runtime.setup import AgentTool
-from remit.runtime.stage import Stage, set_up
+from remit.runtime.stage import Stage, holding_deps, set_up
 from remit.runtime.unwind import GiveUp
 
 
@@ -21,12 +20,12 @@ async def delegate(parent: Episode, tool: Tool, call: CallState) -> CallFinished
     finished = partial(CallFinished, call=call.id)
     stored = journal.state.values.get(f"{position}.brief")
     recorded = TaskBriefed.model_validate(stored.value) if stored else None
-    async with AsyncExitStack() as stack:
+    async with holding_deps(journal) as stack:
         task, brief = await set_up(journal, setup, request, recorded, stack)
         parent._remember(f"{position}.brief", "brief", brief.model_dump(mode="json"))
         policy = setup.policy.under(outer.policy)
         stage = Stage(journal, outer.ledger, outer.deadline, setup, policy, task, brief)
-        episode = Episode(stage, [Message.data(request, origin="model")], f"{position}.", parent._terms)
+        episode = Episode(stage, [Message.data(request, origin="model", source="request")], f"{position}.", parent._terms)
         try:
             ended = await conclude(episode, setup.pattern, setup.output)
         except GiveUp as failure:

@@ -10,6 +10,7 @@ from remit.core.calls import CallState
 from remit.core.events import CallFinished, Noted, PlanChanged, QuestionAsked, StepRefused
 from remit.core.messages import Message, ToolCall, ToolResult
 from remit.core.model import Reply, Request, Role, Settings, ToolChoice
+from remit.core.state import UNTRUSTED_INPUT
 from remit.core.task import Call, view_call
 from remit.core.tool import CallError, Signature, Tool, ToolSpec
 from remit.core.values import Json, storable, whole_characters
@@ -267,6 +268,10 @@ class Episode(Cursor):
     def permits(self, tool: str) -> bool:
         """Whether the caller's scopes and the policy leave any way to call this tool."""
         return bool(self._recall(f"permits {tool}", self._stage.gate.permits(tool)))
+
+    def distrust(self) -> None:
+        """Say that outside data reaches this task other than through a tool, so that `guarded` will ask."""
+        self._recall(UNTRUSTED_INPUT, None)
 
     def _recall(self, label: str, value: Json) -> Json:
         with self._operation("value", label) as position:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import AsyncExitStack
 
 from remit.core.errors import StoreError, TaskBusy
 from remit.core.events import CallFinished, RunPaused, RunStarted, TaskEnded
@@ -18,7 +17,7 @@ from remit.runtime.journal.writer import Journal
 from remit.runtime.log import describe, log_exception
 from remit.runtime.output import conclude
 from remit.runtime.setup import Setup
-from remit.runtime.stage import Stage, set_up
+from remit.runtime.stage import Stage, holding_deps, set_up
 from remit.runtime.unwind import GiveUp, Park, Pause, Stop
 
 
@@ -74,7 +73,7 @@ async def _stop(play: asyncio.Task[TaskEnded]) -> None:
 
 
 async def _play(journal: Journal, setup: Setup, ledger: Ledger, deadline: float) -> TaskEnded:
-    async with AsyncExitStack() as stack:
+    async with holding_deps(journal) as stack:
         task, brief = await set_up(journal, setup, journal.state.created.goal, journal.state.brief, stack)
         if journal.state.brief is None:
             journal.record(brief)

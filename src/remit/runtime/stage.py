@@ -1,6 +1,7 @@
 """The machinery behind one agent's episodes in one run."""
 
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from remit.core.caller import TaskContext
 from remit.core.events import TaskBriefed
@@ -34,6 +35,19 @@ class Stage:
         tools[READ_ON] = result_reader(journal, clip_for(setup.router.default.context_window))
         self.gate = Gate(journal, tools, policy, task)
         self.stepper = Stepper(journal, setup.router, ledger, deadline)
+
+
+@asynccontextmanager
+async def holding_deps(journal: Journal) -> AsyncIterator[AsyncExitStack]:
+    """Dependencies never see how the run ends: a pause must not roll back what a tool has done."""
+    stack = AsyncExitStack()
+    try:
+        yield stack
+    finally:
+        try:
+            await stack.aclose()
+        except Exception as error:
+            log_exception(f"task {journal.task_id}: closing the deps", error, journal.secrets)
 
 
 async def set_up(

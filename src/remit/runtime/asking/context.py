@@ -59,7 +59,7 @@ class ContextBuilder:
             if clip <= _SHORTEST_CLIP:
                 raise ModelError(
                     f"The request needs about {overhead + size:,} tokens, and a window of {window:,} has "
-                    "no room for that and a reply. Shorten the goal or the instructions, or use a larger model."
+                    "no room for that and a reply. Shorten the goal or the instructions, or change model."
                 )
             clip = max(clip // 2, _SHORTEST_CLIP)
         tools, instructions = request.tools, request.instructions

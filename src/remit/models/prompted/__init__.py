@@ -1,0 +1,124 @@
+"""Tools for a model that has no tool calling of its own.
+
+The tools go into the system prompt, and the reply is constrained to their schemas. Three things are there
+because small models need them:
+
+- Answering is one of the choices, but the answer is worded in a second request. From inside JSON it is poor.
+- After results, the request is repeated, at the very end so that the prompt's prefix stays cached.
+- A model that has nothing left to do tends to make its last call again. That is taken to mean "answer".
+"""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from remit.core.messages import Media, Message, Part, Text, ToolCall, ToolResult
+from remit.core.model import OnDelta, Reply, Request, Settings
+from remit.core.tool import Signature
+from remit.core.values import digest
+from remit.models.prompted.schema import calls_schema, read_calls
+from remit.models.prompted.signatures import describe
+
+Send: TypeAlias = Callable[[Request, OnDelta | None], Awaitable[Reply]]
+
+_ANSWER = Signature(
+    name="answer",
+    description="Reply to the user. Use it as soon as the results hold the answer, or the work is done.",
+    parameters={"type": "object", "properties": {}},
+)
+_GUIDE = 'You have these tools:\n{}\n\nTo use tools, reply with JSON: {{"calls": [{{"name": "...", "arguments": {{...}}}}]}}'
+_WHAT_NEXT = 'My request was: "{}"\nIf that answers it, call {}. Otherwise make the next call.'
+_ANSWER_NOW = "Using the results above, reply to my request in plain words: {}"
+_NO_MORE_CALLS = Settings(extra={"stop": ["<tool_output", "<tool_call", '{"calls"', '{"name"']})
+
+
+async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Send) -> Reply:
+    """Serve the request through `send`, which is never given tools, calls or results."""
+    messages = [message.derived(_as_plain_text, _as_plain_text) for message in request.messages]
+    bare = replace(request, messages=_joined(messages), tools=(), tool_choice="auto")
+    if not request.tools:
+        return await send(bare, on_delta)
+    taken = {tool.name for tool in request.tools}
+    answer = _ANSWER.model_copy(update={"name": next(n for n in ("answer", "reply", "_answer") if n not in taken)})
+    tools = [*request.tools, *[answer] * (request.tool_choice != "required")]
+    guide = _GUIDE.format("\n".join(map(describe, tools)))
+    guided = replace(bare, instructions=f"{request.instructions}\n\n{guide}".lstrip())
+    if request.tool_choice == "none" and (request.schema or request.logprobs):
+        return await send(guided, on_delta)
+
+    wanted, made = _latest_turn(request)
+    replies = []
+    if request.tool_choice != "none":
+        reminder = [Message.user(_WHAT_NEXT.format(wanted, answer.name))] if made and answer in tools else []
+        choosing = replace(guided, messages=_joined([*messages, *reminder]), schema=calls_schema(tools))
+        replies.append(choice := await send(choosing, None))
+        if (calls := read_calls(choice)) is None:  # The server ignored the schema, and the model answered.
+            if on_delta:
+                on_delta("text", choice.text)
+            return choice
+        fresh = {_key(call): call for call in calls if call.name != answer.name or answer not in tools}
+        if answer in tools:
+            fresh = {key: call for key, call in fresh.items() if not made.get(key)}
+        if fresh:
+            return choice.model_copy(update={"message": Message(role="assistant", parts=tuple(fresh.values()))})
+
+    if made:
+        closing = Message.user(_ANSWER_NOW.format(wanted))
+        settings = _NO_MORE_CALLS.overridden_by(request.settings)
+        replies.append(await send(replace(guided, messages=_joined([*messages, closing]), settings=settings), on_delta))
+        if replies[-1].text.strip():
+            return _added_up(replies)
+        # It began another call. Show it the facts alone, with no calls to imitate; that misses the cache.
+        facts = [plain for plain, original in zip(messages, request.messages, strict=True) if not original.calls]
+        bare = replace(bare, messages=_joined([*facts, closing]))
+    return _added_up([*replies, await send(bare, on_delta)])
+
+
+def _latest_turn(request: Request) -> tuple[str, dict[str, bool]]:
+    """What was last asked for, and the calls since, each with whether making it again would be pointless."""
+    effects = {tool.name for tool in request.tools if getattr(tool, "effect", "read") != "read"}
+    wanted, made = "", dict[str, tuple[ToolCall, bool]]()
+    for part in (part for message in request.messages for part in message.parts):
+        if isinstance(part, Text) and (part.origin == "user" or part.source == "request"):
+            wanted, made = part.text[-2000:], {}
+        elif isinstance(part, ToolCall):
+            if part.name in effects:  # It may have changed what the reads before it would find.
+                made = {key: (call, call.name in effects) for key, (call, _) in made.items()}
+            made[_key(part)] = (part, not part.problem)
+    return wanted, {key: pointless for key, (_, pointless) in made.items()}
+
+
+def _key(call: ToolCall) -> str:
+    return digest([call.name, call.arguments])
+
+
+def _added_up(replies: Sequence[Reply]) -> Reply:
+    counts = [reply.tokens for reply in replies if reply.tokens]
+    tokens = sum(counts[1:], counts[0]) if len(counts) == len(replies) else None
+    return replies[-1].model_copy(update={"tokens": tokens})
+
+
+def _as_plain_text(message: Message) -> Message:
+    if message.calls:
+        listed = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
+        return Message.assistant(json.dumps({"calls": listed}, ensure_ascii=False))
+    parts: list[Part] = []
+    for part in message.parts:
+        if isinstance(part, ToolResult):
+            name = "".join(character for character in part.name if character.isalnum() or character in "_-")
+            parts.append(Text(text=f'<tool_output source="{name}">\n{part.text}\n</tool_output>', origin="tool"))
+        elif isinstance(part, Text | Media):
+            parts.append(part)
+    return Message(role="assistant" if message.role == "assistant" else "user", parts=tuple(parts))
+
+
+def _joined(messages: Sequence[Message]) -> list[Message]:
+    """Many chat templates refuse two turns of one role in a row."""
+    merged: list[Message] = []
+    for message in messages:
+        if merged and merged[-1].role == message.role:
+            merged[-1] = Message(role=message.role, parts=(*merged[-1].parts, *message.parts))
+        else:
+            merged.append(message)
+    return merged

@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+from remit.models.providers import PROVIDERS
+from remit.runtime import backoff
+from tests.players import PATTERNS
+from tests.world import World
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """A developer's own keys, addresses and store must not reach a test, nor may a test load a real model."""
+    for provider in PROVIDERS.values():
+        for name in filter(None, (provider.url_variable, provider.window_variable, *provider.key_variables)):
+            monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith("REMIT_") and name != "REMIT_CACHE"]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("REMIT_STORE", str(tmp_path.parent / f"{tmp_path.name}-default.db"))
+    monkeypatch.setenv("REMIT_MODEL", "local:no-model-was-given.gguf")
+    monkeypatch.setattr(backoff, "FIRST_DELAY", 0.001)
+
+
+@pytest.fixture
+def world(tmp_path):
+    world = World(tmp_path)
+    yield world
+    world.release.set()
+
+
+@pytest.fixture(params=PATTERNS)
+def pattern(request):
+    return request.param
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
+    return report

@@ -1,0 +1,23 @@
+import pytest
+
+from remit.core.policy import Policy
+from remit.core.tool import ToolSpec
+
+
+@pytest.mark.parametrize(
+    ("rules", "name", "effect", "expected"),
+    [
+        ({}, "look", "read", "allow"),
+        ({}, "save", "write", "ask"),
+        ({"write": "allow"}, "save", "write", "allow"),
+        ({"write": "deny", "sa*": "deny", "save": "allow"}, "save", "write", "allow"),
+        ({"write": "ask", "sa*": "allow"}, "save", "write", "ask"),
+        ({"write": "allow", "sa*": "deny"}, "save", "write", "deny"),
+        ({"*": "allow", "write": "ask"}, "save", "write", "ask"),
+        ({"*": "deny", "read": "allow"}, "look", "read", "allow"),
+        ({"*": "deny"}, "look", "read", "deny"),
+        ({"write": "allow"}, "write", "irreversible", "ask"),
+    ],
+)
+def test_a_name_wins_and_then_the_strictest_match(rules, name, effect, expected):
+    assert Policy(rules, [name]).rule_for(ToolSpec(name=name, effect=effect, parameters={})) == expected

@@ -1,0 +1,80 @@
+import json
+import threading
+
+import pytest
+
+from remit import tool
+from remit.testing import call
+from tests.players import everything_in
+from tests.world import codes
+
+ALLOW = {"*": "allow"}
+
+
+def plan(*calls):
+    return json.dumps({"steps": [{"tool": c.name, "arguments": c.arguments} for c in calls]})
+
+
+def test_references_are_substituted_as_values_and_the_model_is_asked_twice(world):
+    steps = call("find_order", order_id=7), call("find_order", order_id="#E1.order"), call("send_email", to="#E1.buyer", body="Order #E2.order.")
+    task = world.agent([plan(*steps), "Done."], pattern="rewoo", policy=ALLOW).run("Go.")
+
+    assert (world.reads, world.effects, task.usage.steps) == ([7, 7], ["email ann@example.com Order 7."], 2)
+    assert task.progress == "3 of 3"
+
+
+def test_a_substituted_value_is_validated_and_never_expanded_again(world):
+    trap = tool(effect="read", name="trap")(lambda: "#E1")
+    steps = call("find_order", order_id=7), call("trap"), call("fetch_page", text="#E2"), call("find_order", order_id="#E1")
+    task = world.agent([plan(*steps), "Done."], trap, pattern="rewoo").run("Go.")
+
+    assert (task.calls[2].result, codes(task)[3]) == ("#E1", "invalid_parameters")
+
+
+def test_independent_calls_run_together(world):
+    meeting = threading.Barrier(3, timeout=10)
+    meet = tool(effect="read", name="meet")(lambda: meeting.wait())
+    task = world.agent([plan(*[call("meet")] * 3), "Done."], meet, pattern="rewoo").run("Go.")
+
+    assert codes(task) == ["succeeded"] * 3
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([call("fetch_page", text="#E2"), call("fetch_page", text="#E1")], "wait for each other"),
+        ([call("fetch_page", text="#E1")], "wait for each other"),
+        ([call("fetch_page", text="#E5")], "no such step"),
+        ([call("teleport")], "Input should be"),
+    ],
+)
+def test_a_plan_that_is_no_graph_is_sent_back_before_anything_runs(world, steps, message):
+    task = world.agent([plan(*steps), plan(), "Done."], pattern="rewoo").run("Go.")
+
+    assert (task.answer, task.calls) == ("Done.", ())
+    assert message in everything_in(world.model.requests[1])
+
+
+def test_what_depends_on_a_failed_call_is_not_run_and_the_solver_is_told(world):
+    steps = call("find_order", order_id=404), call("send_email", to="#E1.buyer")
+    world.agent([plan(*steps), "Failed."], pattern="rewoo", policy=ALLOW).run("Go.")
+
+    assert world.effects == []
+    assert "Not run: #E1.buyer has no value" in everything_in(world.model.requests[-1])
+
+
+def test_effects_keep_the_plans_order_and_stop_after_a_rejection(world):
+    steps = call("find_order", order_id=1), call("send_email", to="#E1.buyer"), call("save_note", text="sent"), call("save_note", text="#E1.order!")
+    world.agent([plan(*steps), "Done."], pattern="rewoo", policy=ALLOW).run("Go.")
+    assert world.effects == ["email ann@example.com hello", "note sent", "note 1!"]
+
+    agent = world.agent([plan(*steps), "Done."], pattern="rewoo", policy={"save_note": "allow"})
+    assert agent.reject(agent.run("Go.").id, "c2").status == "completed"
+    assert len(world.effects) == 3
+
+
+def test_the_model_can_be_a_worker(world):
+    steps = call("fetch_page", text="It is order nine."), call("llm", prompt="The number in #E1"), call("find_order", order_id="#E2")
+    world.agent([plan(*steps), "9", "Done."], pattern="rewoo").run("Go.")
+
+    assert (world.model.requests[1].messages[0].text, world.reads) == ("The number in It is order nine.", [9])

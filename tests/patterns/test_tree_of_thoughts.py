@@ -1,0 +1,81 @@
+import json
+
+from remit.patterns import configure
+from remit.testing import call
+from tests.players import everything_in, results_in
+
+SCORES = {"a": 0.9, "b": 0.5, "c": 0.1, "aa": 0, "ab": 0.2, "ac": 0, "ba": 0.3, "bb": 0.8}
+
+
+def search(world, target=None, **options):
+    expanded = []
+
+    def proposer(goal, path):
+        expanded.append("".join(path))
+        return "abc"
+
+    chosen = configure(
+        "tree-of-thoughts",
+        proposer=lambda goal, path: list(proposer(goal, path)),
+        evaluator=lambda goal, path: SCORES.get("".join(path), 0),
+        goal_test=target and (lambda goal, path: "".join(path) == target),
+        **options,
+    )
+    return world.agent(["Done."], pattern=chosen).run("Go."), expanded
+
+
+def test_beam_search_keeps_the_best_few_at_each_level(world):
+    task, expanded = search(world, depth=2, beam=2)
+
+    assert (sorted(expanded), task.notes["path"]) == (["", "a", "b"], ["b", "b"])
+    assert "1. b\n2. b" in everything_in(world.model.requests[0])
+    assert search(world, depth=2, beam=1)[0].notes["path"] == ["a", "b"]
+
+
+def test_depth_first_search_prunes_and_backtracks_to_the_goal(world):
+    task, expanded = search(world, "bac", search="depth-first")
+
+    assert (expanded, task.notes["path"]) == (["", "a", "ab", "b", "bb", "ba"], ["b", "a", "c"])
+
+
+def test_a_search_with_no_way_to_the_goal_gives_up(world):
+    task, _ = search(world, "aaa", search="depth-first")
+
+    assert (task.stop_reason, world.model.requests) == ("gave_up", [])
+
+
+def test_the_model_proposes_and_values_and_a_solved_path_ends_the_search(world):
+    def reply(request):
+        if not request.schema:
+            return "Done."
+        if request.schema["title"] == "Options":
+            return json.dumps({"options": ["left", "right", "left"]})
+        return json.dumps({"outlook": "solved" if "right" in everything_in(request) else "impossible"})
+
+    task = world.agent(reply, tools=[], pattern="tree-of-thoughts").run("Go.")
+
+    assert (task.notes["path"], [s.label for s in task.steps]) == (["right"], ["propose", "value", "value", "react"])
+
+
+def test_votes_choose_between_options(world):
+    def reply(request):
+        if not request.schema:
+            return "Done."
+        options = request.schema["title"] == "Options"
+        return json.dumps({"options": ["left", "right"]} if options else {"best": 2 if request.settings.seed else 1})
+
+    chosen = configure("tree-of-thoughts", evaluation="vote", depth=1)
+
+    assert world.agent(reply, tools=[], pattern=chosen).run("Go.").notes["path"] == ["right"]
+
+
+def test_the_search_only_reads_and_the_effect_happens_once_after_it(world):
+    def reply(request):
+        if request.schema:
+            return json.dumps({"options": ["x", "y"]} if request.schema["title"] == "Options" else {"outlook": "sure"})
+        return "Done." if results_in(request) else [call("find_order", order_id=1), call("send_email", to="a")]
+
+    task = world.agent(reply, pattern=configure("tree-of-thoughts", depth=2), policy={"*": "allow"}).run("Go.")
+
+    assert (task.answer, len(world.reads), world.effects) == ("Done.", 4, ["email a hello"])
+    assert "ann@example.com" in everything_in(world.model.requests[1])
