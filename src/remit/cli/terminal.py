@@ -17,7 +17,14 @@ _CONTROLS = re.compile(
 )
 _MAX_INPUT = 4_000_000
 
-errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+class _Errors(Console):
+    def on_broken_pipe(self) -> None:
+        # rich would raise SystemExit, which on the event loop's thread leaves the command waiting for ever.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+errors = _Errors(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def inert(text: str) -> str:
