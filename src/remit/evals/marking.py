@@ -33,9 +33,10 @@ def needs_expected(scorer: Scorer | None) -> bool:
 
 class Marker:
     def __init__(self, scorer: Scorer | None, dataset: Dataset) -> None:
-        """Without a scorer: numeric if every expected value is a number, or else exact."""
+        """Without a scorer: numeric if most expected values are numbers, so that a stray one is reported."""
         cells = [cell for case in dataset.cases for cell in alternatives(case.expected)]
-        self._scorer = scorer or (numeric if all(map(readings, cells)) else exact)
+        mostly_numbers = sum(1 for cell in cells if readings(cell)) > len(cells) / 2
+        self._scorer: Scorer = scorer or (numeric if mostly_numbers else exact)
         self.name: str = getattr(self._scorer, "__name__", "custom")
         self.cases = _with_numbers(dataset, cells) if self._scorer is numeric else dataset.cases
         self._takes_row = _accepts(self._scorer, 3)

@@ -8,6 +8,7 @@ Mark: TypeAlias = Literal[".", ","]
 """A decimal mark."""
 
 _GROUP_SPACES = "'\u2019\u00a0\u202f\u2009"
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _IN_PROSE = re.compile(
     rf"""
     (?P<minus> (?<![\w)]) [-\u2212] [$€£¥]? )?
@@ -35,7 +36,9 @@ def readings(cell: object) -> dict[Mark, float]:
     """What the cell, or its part after "####", means under each decimal mark that it can be read with."""
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return dict.fromkeys(_SPELLINGS, float(cell)) if abs(cell) < 1e308 else {}
-    found = _IN_A_CELL.fullmatch(str(cell).rpartition("####")[2].strip().removeprefix("'"))
+    found = _IN_A_CELL.fullmatch(
+        str(cell).translate(_FULL_WIDTH).rpartition("####")[2].strip().removeprefix("'")
+    )
     if not found or (found["sign"] == "(") != (found["end"] == ")"):
         return {}
     negative = found["sign"] not in (None, "+") or found["late_sign"] or found["end"]

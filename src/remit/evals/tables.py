@@ -66,7 +66,7 @@ def race_notes(race: Race) -> Iterator[str]:
         effects = [call for call in racer.task.calls if call.effect not in ("read", None)]
         denied = sorted({call.tool for call in effects if call.decision == "denied"})
         if denied and not race.effects_allowed:
-            yield f"{racer.label} was denied {', '.join(denied)}: a race only reads, without --allow-effects."
+            yield f"{racer.label} was denied {', '.join(denied)}: only reads run without --allow-effects."
     if any(racer.task.usage.estimated for racer in race.racers):
         yield "~ marks an estimate: the provider gave no token count."
     if race.queued:
