@@ -11,7 +11,7 @@ from pathlib import Path
 
 from remit import Agent, ToolError, tool
 from remit.evals import race, to_html
-from remit.tools.calculator import calculate
+from remit.tools import calculate
 
 GOAL = "What is the total population of Tokyo, Delhi and Shanghai?"
 

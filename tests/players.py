@@ -10,6 +10,7 @@ from remit.core.messages import Text, ToolResult
 from remit.patterns import pattern
 from remit.patterns.catalogue import NAMES
 from remit.testing import ScriptedModel
+from tests.patterns.routing import choose
 
 
 @pattern("fan-out")
@@ -53,7 +54,11 @@ def player(name, turns, answer="Done."):
         "Critique": {"reason": "fine", "passed": True},
         "Options": {"options": ["think"]},
         "Value": {"outlook": "solved"},
-        "Plan": {"steps": [{"tool": c.name, "arguments": c.arguments} for c in calls] if name == "rewoo" else ["go"]},
+        "Plan": {
+            "steps": [{"tool": c.name, "arguments": c.arguments} for c in calls]
+            if name == "rewoo"
+            else ["go"]
+        },
     }
 
     def ahead(request):
@@ -75,13 +80,14 @@ def player(name, turns, answer="Done."):
         done = sum(message.role == "assistant" and "```" in message.text for message in request.messages)
         if done >= len(turns):
             return answer
-        lines = (f"try:\n    print({c.name}(**{c.arguments!r}))\nexcept Exception as e:\n    print(e)" for c in turns[done])
+        lines = (
+            f"try:\n    print({c.name}(**{c.arguments!r}))\nexcept Exception as e:\n    print(e)"
+            for c in turns[done]
+        )
         return "```python\n{}\n```".format("\n".join(lines))
 
     def route(request):
-        from tests.patterns.routing import choose
-
-        upcoming = ahead(request)
+        upcoming = calls[everything_in(request).count(" gave:\n") :]
         if request.logprobs:
             return choose(request, {upcoming[0].name if upcoming else "respond": 1.0})
         return upcoming[:1] if request.tool_choice == "required" else answer

@@ -58,7 +58,9 @@ class Cli:
 
     def __call__(self, *words, cwd=None, input="", **env):
         command = [sys.executable, "-m", "remit", *words]
-        done = subprocess.run(command, cwd=cwd or self.folder, env=self.env | env, input=input, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=cwd or self.folder, env=self.env | env, input=input, capture_output=True, text=True
+        )
         assert "Traceback" not in done.stderr, done.stderr
         return Ran(done.returncode, done.stdout, done.stderr)
 

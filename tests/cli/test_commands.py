@@ -27,7 +27,9 @@ def test_the_printed_command_carries_the_task_on_from_any_folder(cli, tmp_path):
     assert (ran.status, ran.out, cli.sent) == (3, "", [])
 
     for _ in range(2):
-        done = cli(*ran.suggested("approve"), "--by", "bob", "--arguments", '{"to": "cy"}', "--json", cwd=tmp_path)
+        done = cli(
+            *ran.suggested("approve"), "--by", "bob", "--arguments", '{"to": "cy"}', "--json", cwd=tmp_path
+        )
         assert (done.status, done.json["calls"][0]["decided_by"], cli.sent) == (0, "bob", ["cy"])
 
 
@@ -58,7 +60,13 @@ def test_a_decision_is_kept_when_the_agent_cannot_be_loaded(cli):
 
 
 def test_a_task_remembers_the_flags_and_the_model_that_it_was_started_with(cli, tmp_path):
-    replies = iter([Say(calls=[("ask_user", {"question": "Name?"})]), Say(calls=[("write_file", {"path": "a", "content": "b"})]), "Done."])
+    replies = iter(
+        [
+            Say(calls=[("ask_user", {"question": "Name?"})]),
+            Say(calls=[("write_file", {"path": "a", "content": "b"})]),
+            "Done.",
+        ]
+    )
     cli.script = lambda received: next(replies)
     ran = cli("run", "Write.", "--workspace", ".", REMIT_MODEL="openai:m")
     ran = cli(*[word.replace("YOUR ANSWER", "a") for word in ran.suggested("answer")], cwd=tmp_path)
@@ -71,15 +79,31 @@ def test_show_tasks_usage_cancel_and_purge(cli):
     cli(*RUN)
     cli("approve", "t", "c1", *HERE)
     page = cli("show", "t", *HERE).out
-    for fact in ("openai:gpt-4o-mini", "c1 send_email", '{"to":"ann"}', "sent", "100 tokens in", " ms", "succeeded"):
+    for fact in (
+        "openai:gpt-4o-mini",
+        "c1 send_email",
+        '{"to":"ann"}',
+        "sent",
+        "100 tokens in",
+        " ms",
+        "succeeded",
+    ):
         assert fact in page
 
     cli(*RUN[:-1], "u")
     assert cli("cancel", "u", *HERE, "--json").json["status"] == "cancelled"
     assert cli("purge", "t", *HERE, "--json").json["goal"] == ""
-    assert [line.split()[:2] for line in cli("tasks", *HERE).out.splitlines()[1:]] == [["u", "cancelled"], ["t", "completed"]]
+    assert [line.split()[:2] for line in cli("tasks", *HERE).out.splitlines()[1:]] == [
+        ["u", "cancelled"],
+        ["t", "completed"],
+    ]
     (row,) = cli("usage", *HERE, "--json").json
-    assert (row["model"], row["project"], row["steps"], row["input_tokens"]) == ("openai:gpt-4o-mini", "default", 3, 300)
+    assert (row["model"], row["project"], row["steps"], row["input_tokens"]) == (
+        "openai:gpt-4o-mini",
+        "default",
+        3,
+        300,
+    )
     assert "300" in cli("usage", *HERE, "--by", "model").out
 
 
@@ -129,8 +153,12 @@ def test_a_provider_that_is_down_is_named_with_the_command_to_go_on(cli):
 
 
 def test_chat_makes_each_turn_a_task_with_the_transcript_as_its_history(cli):
-    cli.script = lambda received: " ".join(m["content"] for m in received.body["messages"] if m["role"] == "user")
-    turns = [json.loads(line) for line in cli("chat", *MODEL, "--json", input="a\n\nb\n/new\nc\n").out.splitlines()]
+    cli.script = lambda received: " ".join(
+        m["content"] for m in received.body["messages"] if m["role"] == "user"
+    )
+    turns = [
+        json.loads(line) for line in cli("chat", *MODEL, "--json", input="a\n\nb\n/new\nc\n").out.splitlines()
+    ]
     assert [turn["answer"] for turn in turns] == ["a", "a b", "c"]
 
     assert cli("chat", *MODEL, "--after", turns[1]["id"], input="d\n").out == "a b d\n"
@@ -149,6 +177,8 @@ def test_replay_needs_no_model_and_shows_the_first_divergence(cli):
 
 
 def test_help_loads_no_heavy_library():
-    program = "import sys, remit.cli; print([m for m in ('pydantic', 'httpx2', 'asyncio') if m in sys.modules])"
+    program = (
+        "import sys, remit.cli; print([m for m in ('pydantic', 'httpx2', 'asyncio') if m in sys.modules])"
+    )
 
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -4,13 +4,13 @@ from remit import UsageError
 from remit.config import load_agent
 from tests.provider import Provider, Say
 
-TOOLS = '''
+TOOLS = """
 from remit import tool
 
 @tool(effect="write")
 def stamp(text: str) -> str:
     return text.upper()
-'''
+"""
 
 
 def load(tmp_path, text, encoding="utf-8"):
@@ -51,7 +51,12 @@ def test_a_file_describes_a_whole_agent_however_it_was_saved(tmp_path, monkeypat
 
     body = provider.requests[0].body
     names = [tool["function"]["name"] for tool in body["tools"]]
-    assert (task.agent, task.calls[0].result, task.budget.max_steps, task.usage.cost) == ("shop", "A", 9, 0.02)
+    assert (task.agent, task.calls[0].result, task.budget.max_steps, task.usage.cost) == (
+        "shop",
+        "A",
+        9,
+        0.02,
+    )
     assert ("read_file" in names, "ask_user" in names, body["temperature"]) == (True, False, 0)
     assert "café" in body["messages"][0]["content"]
     assert (tmp_path / "data/shop.db").exists()

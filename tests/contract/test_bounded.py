@@ -41,7 +41,9 @@ def test_cost_is_capped(world, pattern, monkeypatch):
 
 
 def test_time_is_capped_even_if_the_model_hangs(world, pattern):
-    agent = world.agent(lambda request: asyncio.sleep(60), pattern=resolve(pattern), budget=Budget(max_seconds=0.1))
+    agent = world.agent(
+        lambda request: asyncio.sleep(60), pattern=resolve(pattern), budget=Budget(max_seconds=0.1)
+    )
     task = agent.run("Go.")
 
     assert (task.status, task.stop_reason) == ("timed_out", "max_seconds")
@@ -62,14 +64,25 @@ def test_the_budget_is_kept_across_resumes(world, pattern):
     turns = [call("send_email", to=name) for name in "abc"]
     task = world.playing(pattern, *turns, budget=Budget(max_tool_calls=2)).run("Go.")
     while task.pending:
-        task = world.playing(pattern, *turns, budget=Budget(max_tool_calls=99)).approve(task.id, task.pending[0].id)
+        task = world.playing(pattern, *turns, budget=Budget(max_tool_calls=99)).approve(
+            task.id, task.pending[0].id
+        )
 
     assert (task.stop_reason, len(world.effects)) == ("max_tool_calls", 2)
 
 
 @pytest.mark.parametrize(
     "nonsense",
-    ["", "???", '{"steps": 7}', "[" * 500, "```python\nnot code(\n```", "\ud83d", call("nope"), call("find_order", a=1)],
+    [
+        "",
+        "???",
+        '{"steps": 7}',
+        "[" * 500,
+        "```python\nnot code(\n```",
+        "\ud83d",
+        call("nope"),
+        call("find_order", a=1),
+    ],
     ids=ascii,
 )
 def test_nonsense_from_the_model_ends_the_task_cleanly(world, pattern, nonsense):

@@ -4,7 +4,9 @@ from remit import Caller, tool
 from remit.testing import call
 
 
-@pytest.mark.parametrize("effect", [call("save_note", text="x"), call("send_email", to="a"), call("refund", amount=1)])
+@pytest.mark.parametrize(
+    "effect", [call("save_note", text="x"), call("send_email", to="a"), call("refund", amount=1)]
+)
 def test_anything_but_a_read_waits_for_approval(world, pattern, effect):
     task = world.playing(pattern, effect).run("Go.", caller=Caller(id="ann", scopes=["refunds"]))
     assert (task.status, task.pending[0].tool, world.effects) == ("approval_required", effect.name, [])

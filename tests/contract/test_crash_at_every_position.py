@@ -1,4 +1,4 @@
-"""The process dies just before each event in turn would have been written, and another takes the task over."""
+"""The process dies just before each event in turn would have been written, and another takes over."""
 
 from itertools import count
 
@@ -12,7 +12,7 @@ EFFECTS = ["note a", "email b hello"]
 
 
 def die_before(agent, seq):
-    """Even the part of a batch before that event is kept, which is more places to stop than a real crash has."""
+    """Even the part of a batch before that event is kept, so it stops in more places than a real crash."""
     store = agent.tasks._store
     append = store.append
 
@@ -62,7 +62,9 @@ def test_no_effect_repeats_and_no_recorded_reply_is_asked_for_again(tmp_path, pa
         lost = [c for c in task.calls if c.resolved_by and c.outcome == "failed"]
         doubts += sum(c.resolved_by is not None for c in task.calls)
         assert (task.status, task.answer) == ("completed", "Done."), seq
-        assert world.effects == [e for i, e in enumerate(EFFECTS) if not any((c.tool == "send_email") == i for c in lost)]
+        assert world.effects == [
+            e for i, e in enumerate(EFFECTS) if not any((c.tool == "send_email") == i for c in lost)
+        ]
         assert len(world.model.requests) == len(task.steps) - recorded, seq
 
     assert seq > 15

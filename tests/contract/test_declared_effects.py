@@ -20,7 +20,11 @@ def test_the_declared_timeout_ends_a_call(world, pattern):
 
     task = world.playing(pattern, call("stuck"), extra=[stuck]).run("Go.")
 
-    assert (task.status, task.calls[0].error.code, task.calls[0].error.retry_safe) == ("completed", "timeout", True)
+    assert (task.status, task.calls[0].error.code, task.calls[0].error.retry_safe) == (
+        "completed",
+        "timeout",
+        True,
+    )
 
 
 def test_a_tool_must_declare_its_effect():

@@ -24,7 +24,15 @@ def test_the_plan_is_stored_and_followed_with_its_status_and_progress(world):
 
         return turn
 
-    script = [plan("find", "tell"), call("find_order", order_id=1), "Found.", HOLDS, "Told.", HOLDS, "All done."]
+    script = [
+        plan("find", "tell"),
+        call("find_order", order_id=1),
+        "Found.",
+        HOLDS,
+        "Told.",
+        HOLDS,
+        "All done.",
+    ]
     task = world.agent(list(map(watching, script)), pattern="plan-and-execute").run("Go.", task_id="t")
 
     assert (task.answer, [p.steps for p in task.plans]) == ("All done.", [("find", "tell")])
@@ -36,7 +44,10 @@ def test_new_information_replaces_the_rest_of_the_plan_and_revisions_are_kept(wo
     script = [plan("check", "buy"), "None left.", BROKEN, plan("reorder"), "Reordered.", HOLDS, "Done."]
     task = world.agent(script, pattern="plan-and-execute").run("Go.")
 
-    assert [(p.steps, p.reason) for p in task.plans] == [(("check", "buy"), None), (("check", "reorder"), "It is sold out.")]
+    assert [(p.steps, p.reason) for p in task.plans] == [
+        (("check", "buy"), None),
+        (("check", "reorder"), "It is sold out."),
+    ]
     assert world.model.requests[4].messages[-1].text == "reorder"
 
 

@@ -24,20 +24,32 @@ def test_without_a_checker_the_model_judges(world):
     verdicts = [json.dumps({"reason": "Off by one.", "passed": passed}) for passed in (False, True)]
     task = world.agent(["41", verdicts[0], "Count again.", "42", verdicts[1]], pattern="reflexion").run("Go.")
 
-    assert (task.answer, [s.label for s in task.steps]) == ("42", ["react", "critique", "reflect", "react", "critique"])
+    assert (task.answer, [s.label for s in task.steps]) == (
+        "42",
+        ["react", "critique", "reflect", "react", "critique"],
+    )
 
 
 def test_a_later_attempt_knows_what_was_done_and_cannot_repeat_it_in_other_words(world):
-    again = [call("send_email", to="a", body="reworded"), call("send_email", to="b"), call("save_note", text="2")]
+    again = [
+        call("send_email", to="a", body="reworded"),
+        call("send_email", to="b"),
+        call("save_note", text="2"),
+    ]
     script = [[call("send_email", to="a"), call("save_note", text="1")], "wrong", "Hmm.", again, "right"]
     task = world.agent(script, pattern=checked(), policy={"*": "allow"}).run("Go.")
 
-    assert (codes(task)[2], world.effects) == ("already_done", ["email a hello", "note 1", "email b hello", "note 2"])
+    assert (codes(task)[2], world.effects) == (
+        "already_done",
+        ["email a hello", "note 1", "email b hello", "note 2"],
+    )
     assert '"to":"a"' in everything_in(world.model.requests[3])
 
 
 def test_giving_up_is_a_failed_attempt_and_attempts_are_bounded(world):
-    task = world.agent([call("give_up", reason="Stuck."), "Hmm.", "wrong"], pattern=checked(max_attempts=2)).run("Go.")
+    task = world.agent(
+        [call("give_up", reason="Stuck."), "Hmm.", "wrong"], pattern=checked(max_attempts=2)
+    ).run("Go.")
 
     assert (task.status, task.answer) == ("failed", "wrong")
     assert "Too vague." in task.detail

@@ -16,7 +16,11 @@ def plan(*calls):
 
 
 def test_references_are_substituted_as_values_and_the_model_is_asked_twice(world):
-    steps = call("find_order", order_id=7), call("find_order", order_id="#E1.order"), call("send_email", to="#E1.buyer", body="Order #E2.order.")
+    steps = (
+        call("find_order", order_id=7),
+        call("find_order", order_id="#E1.order"),
+        call("send_email", to="#E1.buyer", body="Order #E2.order."),
+    )
     task = world.agent([plan(*steps), "Done."], pattern="rewoo", policy=ALLOW).run("Go.")
 
     assert (world.reads, world.effects, task.usage.steps) == ([7, 7], ["email ann@example.com Order 7."], 2)
@@ -25,7 +29,12 @@ def test_references_are_substituted_as_values_and_the_model_is_asked_twice(world
 
 def test_a_substituted_value_is_validated_and_never_expanded_again(world):
     trap = tool(effect="read", name="trap")(lambda: "#E1")
-    steps = call("find_order", order_id=7), call("trap"), call("fetch_page", text="#E2"), call("find_order", order_id="#E1")
+    steps = (
+        call("find_order", order_id=7),
+        call("trap"),
+        call("fetch_page", text="#E2"),
+        call("find_order", order_id="#E1"),
+    )
     task = world.agent([plan(*steps), "Done."], trap, pattern="rewoo").run("Go.")
 
     assert (task.calls[2].result, codes(task)[3]) == ("#E1", "invalid_parameters")
@@ -64,7 +73,12 @@ def test_what_depends_on_a_failed_call_is_not_run_and_the_solver_is_told(world):
 
 
 def test_effects_keep_the_plans_order_and_stop_after_a_rejection(world):
-    steps = call("find_order", order_id=1), call("send_email", to="#E1.buyer"), call("save_note", text="sent"), call("save_note", text="#E1.order!")
+    steps = (
+        call("find_order", order_id=1),
+        call("send_email", to="#E1.buyer"),
+        call("save_note", text="sent"),
+        call("save_note", text="#E1.order!"),
+    )
     world.agent([plan(*steps), "Done."], pattern="rewoo", policy=ALLOW).run("Go.")
     assert world.effects == ["email ann@example.com hello", "note sent", "note 1!"]
 
@@ -74,7 +88,11 @@ def test_effects_keep_the_plans_order_and_stop_after_a_rejection(world):
 
 
 def test_the_model_can_be_a_worker(world):
-    steps = call("fetch_page", text="It is order nine."), call("llm", prompt="The number in #E1"), call("find_order", order_id="#E2")
+    steps = (
+        call("fetch_page", text="It is order nine."),
+        call("llm", prompt="The number in #E1"),
+        call("find_order", order_id="#E2"),
+    )
     world.agent([plan(*steps), "9", "Done."], pattern="rewoo").run("Go.")
 
     assert (world.model.requests[1].messages[0].text, world.reads) == ("The number in It is order nine.", [9])

@@ -52,7 +52,11 @@ def test_samples_run_together_and_stop_once_the_winner_is_decided(world):
 def test_a_tie_is_reported_and_a_failed_sample_has_no_vote(world):
     task = sampling(world, call("give_up", reason="No."), "7", "8").run("Go.")
 
-    assert (task.answer, task.notes["vote"]["tied"], task.notes["vote"]["votes"]) == ("7", True, {"7": 1, "8": 1})
+    assert (task.answer, task.notes["vote"]["tied"], task.notes["vote"]["votes"]) == (
+        "7",
+        True,
+        {"7": 1, "8": 1},
+    )
 
 
 def test_samples_vote_on_an_effect_and_only_the_winner_makes_it(world):

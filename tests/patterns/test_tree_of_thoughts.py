@@ -54,7 +54,10 @@ def test_the_model_proposes_and_values_and_a_solved_path_ends_the_search(world):
 
     task = world.agent(reply, tools=[], pattern="tree-of-thoughts").run("Go.")
 
-    assert (task.notes["path"], [s.label for s in task.steps]) == (["right"], ["propose", "value", "value", "react"])
+    assert (task.notes["path"], [s.label for s in task.steps]) == (
+        ["right"],
+        ["propose", "value", "value", "react"],
+    )
 
 
 def test_votes_choose_between_options(world):
@@ -62,7 +65,9 @@ def test_votes_choose_between_options(world):
         if not request.schema:
             return "Done."
         options = request.schema["title"] == "Options"
-        return json.dumps({"options": ["left", "right"]} if options else {"best": 2 if request.settings.seed else 1})
+        return json.dumps(
+            {"options": ["left", "right"]} if options else {"best": 2 if request.settings.seed else 1}
+        )
 
     chosen = configure("tree-of-thoughts", evaluation="vote", depth=1)
 
@@ -72,10 +77,16 @@ def test_votes_choose_between_options(world):
 def test_the_search_only_reads_and_the_effect_happens_once_after_it(world):
     def reply(request):
         if request.schema:
-            return json.dumps({"options": ["x", "y"]} if request.schema["title"] == "Options" else {"outlook": "sure"})
-        return "Done." if results_in(request) else [call("find_order", order_id=1), call("send_email", to="a")]
+            return json.dumps(
+                {"options": ["x", "y"]} if request.schema["title"] == "Options" else {"outlook": "sure"}
+            )
+        return (
+            "Done." if results_in(request) else [call("find_order", order_id=1), call("send_email", to="a")]
+        )
 
-    task = world.agent(reply, pattern=configure("tree-of-thoughts", depth=2), policy={"*": "allow"}).run("Go.")
+    task = world.agent(reply, pattern=configure("tree-of-thoughts", depth=2), policy={"*": "allow"}).run(
+        "Go."
+    )
 
     assert (task.answer, len(world.reads), world.effects) == ("Done.", 4, ["email a hello"])
     assert "ann@example.com" in everything_in(world.model.requests[1])

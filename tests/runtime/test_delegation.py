@@ -12,9 +12,13 @@ ALLOW = {"*": "allow"}
 
 
 def boss(world, *turns, pattern="react", inner=ALLOW, **options):
-    clerk = world.playing(pattern, *turns, answer="Clerk is done.", name="clerk", policy=inner, instructions="Be a clerk.")
+    clerk = world.playing(
+        pattern, *turns, answer="Clerk is done.", name="clerk", policy=inner, instructions="Be a clerk."
+    )
     world.clerk_model = world.model
-    return world.playing("react", call("clerk", request="Do it."), tools=[clerk.as_tool(description="Does it.")], **options)
+    return world.playing(
+        "react", call("clerk", request="Do it."), tools=[clerk.as_tool(description="Does it.")], **options
+    )
 
 
 def test_the_other_agents_approvals_show_on_the_parent_and_survive_a_restart(world, pattern):
@@ -25,7 +29,11 @@ def test_the_other_agents_approvals_show_on_the_parent_and_survive_a_restart(wor
     assert ("Be a clerk." in seen, "Do it." in seen, "Private goal." in seen) == (True, True, False)
 
     task = boss(world, *turns, pattern=pattern).approve(task.id, task.pending[0].id, arguments={"to": "b"})
-    assert (task.status, task.calls[0].result, world.effects) == ("completed", "Clerk is done.", ["email b hello"])
+    assert (task.status, task.calls[0].result, world.effects) == (
+        "completed",
+        "Clerk is done.",
+        ["email b hello"],
+    )
     assert task.report.inferred == ("Clerk is done.", "Done.")
 
 
@@ -45,7 +53,9 @@ def test_it_has_the_callers_scopes_and_the_tasks_allowlist(world):
 
 
 def test_it_spends_the_parents_budget(world):
-    task = boss(world, *(call("find_order", order_id=n) for n in range(9)), budget=Budget(max_steps=4)).run("Go.")
+    task = boss(world, *(call("find_order", order_id=n) for n in range(9)), budget=Budget(max_steps=4)).run(
+        "Go."
+    )
 
     assert (task.stop_reason, task.usage.steps, len(world.clerk_model.requests)) == ("max_steps", 4, 3)
 
@@ -53,4 +63,8 @@ def test_it_spends_the_parents_budget(world):
 def test_its_failure_goes_back_to_the_parents_model(world):
     task = boss(world, call("give_up", reason="Too hard.")).run("Go.")
 
-    assert (task.status, codes(task), task.report.failed[0].detail) == ("completed", ["agent_failed"], "agent_failed: Too hard.")
+    assert (task.status, codes(task), task.report.failed[0].detail) == (
+        "completed",
+        ["agent_failed"],
+        "agent_failed: Too hard.",
+    )

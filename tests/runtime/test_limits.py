@@ -26,7 +26,9 @@ def test_a_cycle_gets_one_warning_and_then_a_stop(world, period, calls):
 
 
 def test_a_model_that_heeds_the_warning_goes_on(world):
-    task = world.agent(lambda r: "Done." if "Change course" in everything_in(r) else call("find_order", order_id=1)).run("Go.")
+    task = world.agent(
+        lambda r: "Done." if "Change course" in everything_in(r) else call("find_order", order_id=1)
+    ).run("Go.")
 
     assert (task.status, len(task.calls)) == ("completed", 3)
 
@@ -41,7 +43,10 @@ def test_polling_whose_result_changes_is_not_a_loop(world):
 
 
 def test_the_model_is_warned_as_steps_run_low_and_the_prompt_only_grows(world):
-    agent = world.agent(lambda r: [f"Found {len(results_in(r))}.", call("find_order", order_id=len(r.messages))], budget=Budget(max_steps=10))
+    agent = world.agent(
+        lambda r: [f"Found {len(results_in(r))}.", call("find_order", order_id=len(r.messages))],
+        budget=Budget(max_steps=10),
+    )
     task = agent.run("Go.")
 
     assert (task.stop_reason, task.answer, task.usage.steps) == ("max_steps", "Found 9.", 10)
@@ -78,7 +83,10 @@ def test_branches_cannot_overspend_the_tokens_between_them(world):
 
 
 def test_a_rejected_call_gives_its_reservation_back(world):
-    agent = world.agent([call("save_note", text="x"), call("find_order", order_id=1), "Done."], budget=Budget(max_tool_calls=1))
+    agent = world.agent(
+        [call("save_note", text="x"), call("find_order", order_id=1), "Done."],
+        budget=Budget(max_tool_calls=1),
+    )
 
     assert agent.reject(agent.run("Go.").id, "c1").status == "completed"
 
@@ -93,10 +101,17 @@ def test_the_deadline_interrupts_a_tool(world):
 def test_caps_that_are_not_set_grow_with_the_steps():
     budget = Budget(max_steps=300, max_seconds=10).resolved()
 
-    assert (budget.max_tool_calls, budget.max_tokens, budget.max_seconds, budget.max_cost) == (1200, 15_000_000, 10, 5)
+    assert (budget.max_tool_calls, budget.max_tokens, budget.max_seconds, budget.max_cost) == (
+        1200,
+        15_000_000,
+        10,
+        5,
+    )
 
 
-@pytest.mark.parametrize("caps", [{"max_step": 3}, {"max_steps": -1}, {"max_cost": float("nan")}, {"max_steps": True}])
+@pytest.mark.parametrize(
+    "caps", [{"max_step": 3}, {"max_steps": -1}, {"max_cost": float("nan")}, {"max_steps": True}]
+)
 def test_a_bad_cap_is_refused(caps):
     with pytest.raises(UsageError, match=next(iter(caps))):
         Budget(**caps)

@@ -27,7 +27,9 @@ def test_a_pattern_asks_for_a_role_and_the_default_stands_in_for_one_not_given(w
     async def roles(episode):
         return [(await episode.ask(episode.opening(), role=role)).text for role in ("fast", "reasoning")]
 
-    task = Agent({"default": saying("main"), "fast": saying("quick")}, pattern=roles, store=world.store).run("Go.")
+    task = Agent({"default": saying("main"), "fast": saying("quick")}, pattern=roles, store=world.store).run(
+        "Go."
+    )
 
     assert [(step.role, step.model) for step in task.steps] == [("fast", "quick"), ("reasoning", "main")]
 
@@ -36,11 +38,18 @@ def test_a_chain_falls_back_and_the_journal_says_why(world):
     task = Agent([saying("first", ModelError("no credit")), saying("second")], store=world.store).run("Go.")
     step = task.steps[0]
 
-    assert (task.answer, step.model, step.why, step.errors) == ("second", "second", "first failed", ("no credit",))
+    assert (task.answer, step.model, step.why, step.errors) == (
+        "second",
+        "second",
+        "first failed",
+        ("no credit",),
+    )
 
 
 def test_a_prompt_too_large_for_its_model_moves_to_the_long_context_one(world):
-    agent = Agent({"default": saying("small", context_window=2000), "long_context": saying("large")}, store=world.store)
+    agent = Agent(
+        {"default": saying("small", context_window=2000), "long_context": saying("large")}, store=world.store
+    )
     step = agent.run("word " * 3000).steps[0]
 
     assert (agent.run("Hi.").answer, step.model) == ("small", "large")
@@ -98,7 +107,9 @@ def test_opaque_reasoning_is_echoed_after_a_resume(world, adapter, streaming):
     with Provider(script) as provider:
 
         def agent():
-            return Agent(adapter("m", base_url=provider.url, api_key="k"), tools=world.tools, store=world.store)
+            return Agent(
+                adapter("m", base_url=provider.url, api_key="k"), tools=world.tools, store=world.store
+            )
 
         task = agent().run("Go.", attachments=[PNG], on_delta=deltas.append if streaming else None)
         task = agent().approve(task.id, "c1")
@@ -110,7 +121,9 @@ def test_opaque_reasoning_is_echoed_after_a_resume(world, adapter, streaming):
 
 def test_a_stream_that_breaks_off_is_reset_and_its_deltas_are_not_journaled(world):
     chunk = {"choices": [{"index": 0, "delta": {"content": "False start"}}]}
-    broken = Raw(chunks=[f"data: {json.dumps(chunk)}\n\n"], headers={"Content-Type": "text/event-stream"}, drop=True)
+    broken = Raw(
+        chunks=[f"data: {json.dumps(chunk)}\n\n"], headers={"Content-Type": "text/event-stream"}, drop=True
+    )
     seen = []
     with Provider([broken, "The answer."]) as provider:
         agent = Agent(OpenAIChat("m", base_url=provider.url), store=world.store)
@@ -130,16 +143,29 @@ async def test_a_follower_gets_deltas_in_order_with_the_events(world):
     await anext(stream)
     await agent.tasks.resume(task.id)
 
-    assert [item.kind async for item in stream][-4:] == ["step_started", "text", "step_finished", "task_ended"]
+    assert [item.kind async for item in stream][-4:] == [
+        "step_started",
+        "text",
+        "step_finished",
+        "task_ended",
+    ]
 
 
 def test_a_reply_cut_off_by_the_limit_is_neither_an_answer_nor_a_call(world):
-    script = [Say(calls=[("save_note", '{"text": "ab')], finish="length"), Say("Half an ans", finish="length")]
+    script = [
+        Say(calls=[("save_note", '{"text": "ab')], finish="length"),
+        Say("Half an ans", finish="length"),
+    ]
     with Provider(script) as provider:
         model = OpenAIChat("m", base_url=provider.url)
         task = Agent(model, tools=world.tools, policy={"*": "allow"}, store=world.store).run("Go.")
 
-    assert (task.status, task.stop_reason, task.answer, world.effects) == ("failed", "output_truncated", "Half an ans", [])
+    assert (task.status, task.stop_reason, task.answer, world.effects) == (
+        "failed",
+        "output_truncated",
+        "Half an ans",
+        [],
+    )
     assert "token limit" in provider.requests[1].body["messages"][-1]["content"]
 
 
@@ -148,7 +174,10 @@ def test_settings_reach_the_provider(world):
     with Provider(["Done."]) as provider:
         Agent(OpenAIChat("m", base_url=provider.url), settings=settings, store=world.store).run("Go.")
 
-    assert provider.requests[0].body.items() >= {"temperature": 0.2, "seed": 7, "max_tokens": 50, "top_p": 0.5}.items()
+    assert (
+        provider.requests[0].body.items()
+        >= {"temperature": 0.2, "seed": 7, "max_tokens": 50, "top_p": 0.5}.items()
+    )
 
 
 def test_missing_usage_is_estimated_and_an_unknown_price_is_not_zero(world):
@@ -179,7 +208,12 @@ def test_typed_output_is_an_object_of_the_type_now_and_later(world, wrapping):
 
 
 def test_invalid_output_is_repaired_with_the_error_in_view(world):
-    script = [call("find_order", order_id=1), "Good!", '{"mood": "good", "stars": 9}', '{"mood": "good", "stars": 5}']
+    script = [
+        call("find_order", order_id=1),
+        "Good!",
+        '{"mood": "good", "stars": 9}',
+        '{"mood": "good", "stars": 5}',
+    ]
     task = world.agent(script, output=Verdict).run("Go.")
 
     assert task.output.stars == 5
@@ -190,7 +224,12 @@ def test_invalid_output_is_repaired_with_the_error_in_view(world):
 def test_repair_is_bounded(world):
     task = world.agent(lambda request: "No.", output=Verdict).run("Go.")
 
-    assert (task.status, task.stop_reason, task.output, task.usage.steps) == ("failed", "invalid_output", None, 4)
+    assert (task.status, task.stop_reason, task.output, task.usage.steps) == (
+        "failed",
+        "invalid_output",
+        None,
+        4,
+    )
 
 
 def test_an_output_type_need_not_be_an_object(world):

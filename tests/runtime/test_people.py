@@ -106,7 +106,12 @@ def test_cancelling_a_waiting_task_closes_its_calls_and_bars_their_approval(worl
     agent = world.playing("react", [MAIL_A, MAIL_B])
     task = agent.cancel(agent.run("Go.").id, by="ann")
 
-    assert (task.status, task.cancelled_by, codes(task), task.pending) == ("cancelled", "ann", ["cancelled"] * 2, ())
+    assert (task.status, task.cancelled_by, codes(task), task.pending) == (
+        "cancelled",
+        "ann",
+        ["cancelled"] * 2,
+        (),
+    )
     assert agent.cancel(task.id, by="bob").cancelled_by == "ann"
     with pytest.raises(DecisionError, match="cancelled"):
         agent.approve(task.id, "c1")
@@ -259,6 +264,10 @@ def test_a_purge_erases_the_content_and_keeps_the_record(world):
 
     assert b"private" not in world.stored_bytes()
     assert (after.status, after.usage, after.purged, after.answer) == ("completed", before.usage, True, None)
-    assert (after.calls[0].tool, after.calls[0].decided_by, after.calls[0].outcome) == ("send_email", "ann", "succeeded")
+    assert (after.calls[0].tool, after.calls[0].decided_by, after.calls[0].outcome) == (
+        "send_email",
+        "ann",
+        "succeeded",
+    )
     with pytest.raises(UsageError, match="purged"):
         agent.resume(task.id)

@@ -51,7 +51,9 @@ class Shop:
     def start(self, *words, **env):
         options = {"cwd": self.folder, "env": os.environ | self.provider.env | env, "text": True}
         command = [sys.executable, *words]
-        self.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options))
+        self.processes.append(
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+        )
         return self.processes[-1]
 
     def held(self, when):

@@ -81,7 +81,11 @@ def test_an_unexpected_exception_is_logged_and_its_text_goes_nowhere(world, capl
     with caplog.at_level(logging.INFO, "remit"):
         task = world.agent([call("broken"), "Private answer."], broken, policy=ALLOW).run("Private goal.")
 
-    assert (task.calls[0].outcome, codes(task), task.calls[0].error.retry_safe) == ("failed", ["tool_execution_failed"], False)
+    assert (task.calls[0].outcome, codes(task), task.calls[0].error.retry_safe) == (
+        "failed",
+        ["tool_execution_failed"],
+        False,
+    )
     assert "RuntimeError" in caplog.text
     assert "step_finished" in caplog.text
     assert "Private" not in caplog.text
@@ -144,7 +148,9 @@ def test_a_tool_error_may_fail_the_task(world):
     assert (task.stop_reason, codes(task), world.effects) == ("tool_error", ["tool_error", "not_run"], [])
 
 
-@pytest.mark.parametrize("result", [object(), "not a list", [[0] * 9_000_000]], ids=["object", "type", "size"])
+@pytest.mark.parametrize(
+    "result", [object(), "not a list", [[0] * 9_000_000]], ids=["object", "type", "size"]
+)
 def test_a_result_that_cannot_be_stored_fails_a_read_but_not_an_effect(world, result):
     def give() -> list:
         return result
@@ -152,7 +158,10 @@ def test_a_result_that_cannot_be_stored_fails_a_read_but_not_an_effect(world, re
     tools = tool(effect="read", name="look")(give), tool(effect="write", name="do")(give)
     task = world.agent([[call("look"), call("do")], "Done."], *tools, policy=ALLOW).run("Go.")
 
-    assert [(c.outcome, c.error.code) for c in task.calls] == [("failed", "invalid_result"), ("succeeded", "result_not_stored")]
+    assert [(c.outcome, c.error.code) for c in task.calls] == [
+        ("failed", "invalid_result"),
+        ("succeeded", "result_not_stored"),
+    ]
 
 
 def test_reads_run_together_and_effects_keep_their_place(world):
@@ -276,7 +285,9 @@ def test_a_retry_after_beyond_the_deadline_is_not_waited_for(world):
 
 
 def test_a_retry_after_is_honoured(world):
-    with Provider([Raw({"error": {"message": "slow down"}}, 429, {"Retry-After": "0.3"}), "Done."]) as provider:
+    with Provider(
+        [Raw({"error": {"message": "slow down"}}, 429, {"Retry-After": "0.3"}), "Done."]
+    ) as provider:
         agent = Agent(OpenAIChat("m", base_url=provider.url), store=world.store)
         events = {event.kind: event for event in events_of(agent, agent.run("Go."))}
 
@@ -291,7 +302,10 @@ def test_a_missing_key_is_an_error_before_any_task_exists(world):
 
 def test_a_key_that_the_provider_echoes_reaches_no_journal_log_or_error(world, caplog):
     key = "sk-live-0123456789abcdef"
-    with Provider([Raw({"error": {"message": f"Incorrect API key: {key}"}}, 401)]) as provider, caplog.at_level(1):
+    with (
+        Provider([Raw({"error": {"message": f"Incorrect API key: {key}"}}, 401)]) as provider,
+        caplog.at_level(1),
+    ):
         task = Agent(OpenAIChat("m", base_url=provider.url, api_key=key), store=world.store).run("Go.")
 
     assert "401" in task.detail
@@ -306,7 +320,10 @@ def test_a_secret_is_a_reference_everywhere_but_inside_the_tool_that_declares_it
         got.append(password)
         return f"accepted {password}"
 
-    script = [[call("log_in", password="{{secret:pin}}"), call("send_email", to="a", body="{{secret:pin}}")], "Done."]
+    script = [
+        [call("log_in", password="{{secret:pin}}"), call("send_email", to="a", body="{{secret:pin}}")],
+        "Done.",
+    ]
     agent = world.agent(script, log_in, secrets={"pin": "open sesame"}, policy={"send_email": "allow"})
     task = agent.approve(agent.run("Log in with open sesame.").id, "c1")
 

@@ -28,7 +28,10 @@ def used(world):
 
 
 def test_a_new_store_is_versioned_and_in_wal_mode(used):
-    assert (sql(used, "PRAGMA user_version"), sql(used, "PRAGMA journal_mode")) == ([(len(MIGRATIONS),)], [("wal",)])
+    assert (sql(used, "PRAGMA user_version"), sql(used, "PRAGMA journal_mode")) == (
+        [(len(MIGRATIONS),)],
+        [("wal",)],
+    )
 
 
 def test_the_store_and_its_log_are_readable_by_their_owner_only(world):
@@ -58,7 +61,9 @@ def test_a_store_that_cannot_be_used_is_refused_untouched(world, used, spoil, me
     assert (used.read_bytes(), used.stat().st_mode & 0o777) == (before, 0o644)
 
 
-@pytest.mark.parametrize("damage", ["DELETE FROM events WHERE seq = 3", "UPDATE events SET body = '{' WHERE seq = 3"])
+@pytest.mark.parametrize(
+    "damage", ["DELETE FROM events WHERE seq = 3", "UPDATE events SET body = '{' WHERE seq = 3"]
+)
 def test_a_damaged_journal_is_named_and_not_half_read(world, used, damage):
     sql(used, damage)
 
@@ -105,7 +110,9 @@ def test_an_append_at_a_taken_position_changes_nothing(used):
     store = open_store(used)
     before = store.read("t")
 
-    assert not store.append("t", [CancelRequested(seq=len(before), by="a")], "pending", lease=None, durable=False)
+    assert not store.append(
+        "t", [CancelRequested(seq=len(before), by="a")], "pending", lease=None, durable=False
+    )
     assert store.read("t") == before
 
 

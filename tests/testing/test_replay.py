@@ -37,7 +37,11 @@ def stricter(order_id: int, region: str) -> dict: ...
         ({"pattern": doing(TURNS[1])}, "position 1", "call send_email"),
         ({"pattern": doing(TURNS[0])}, "position 2", "nothing"),
         ({"pattern": doing(*TURNS, TURNS[0])}, "position 3", "call find_order"),
-        ({"pattern": doing(call("find_order", order_id=8))}, "call c1 (find_order)", 'allow read {"order_id":8}'),
+        (
+            {"pattern": doing(call("find_order", order_id=8))},
+            "call c1 (find_order)",
+            'allow read {"order_id":8}',
+        ),
         ({"pattern": doing(*TURNS, answer="Other.")}, "the end", "answered: Other."),
         ({"policy": {}}, "call c2 (send_email)", 'ask external {"to":"a","body":"hello"}'),
         ({"instructions": "Be rude."}, "the instructions", "Be rude."),

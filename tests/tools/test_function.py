@@ -50,8 +50,15 @@ def test_the_schemas_come_from_the_hints_and_the_docstring():
 
 
 def test_arguments_are_normalised_and_arrive_as_their_types():
-    assert ship.normalise({"to": {"city": "Cork"}, "boxes": "2"}) == {"to": {"city": "Cork"}, "speed": "slow", "boxes": 2}
-    assert run(ship, to={"city": "Cork"}, speed="fast") == {"code": "Cork-FAST-1-context", "day": "2030-01-02"}
+    assert ship.normalise({"to": {"city": "Cork"}, "boxes": "2"}) == {
+        "to": {"city": "Cork"},
+        "speed": "slow",
+        "boxes": 2,
+    }
+    assert run(ship, to={"city": "Cork"}, speed="fast") == {
+        "code": "Cork-FAST-1-context",
+        "day": "2030-01-02",
+    }
 
 
 @pytest.mark.parametrize(

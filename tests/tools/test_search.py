@@ -83,7 +83,17 @@ def test_the_result_is_short_and_says_that_there_is_more(search):
     [("", "No query given"), (" * ", "No query given"), ("zebra", "No match"), ("?", "No match")],
 )
 def test_without_a_match_the_files_are_listed(search, query, reason):
-    assert search(query, {"b.txt": "tea", "a/c.txt": ""}) == f"{reason}. Files: b.txt, a/c.txt"
+    assert search(query, {"b.txt": "tea " * 1000, "a/c.txt": ""}) == f"{reason}. Files: b.txt, a/c.txt"
+
+
+def test_without_a_match_a_very_small_folder_is_given_whole(search):
+    assert search("zebra", {"b.txt": "Striped horses graze."}).endswith("Striped horses graze.")
+
+
+def test_a_match_on_a_common_word_alone_is_left_out_beside_a_good_one(search):
+    files = {f"{n}.txt": f"The tour lasts {n} hours." for n in range(6)} | {"b.txt": "The cave tour is closed."}
+
+    assert "hours" not in search("cave tour", files)
 
 
 def test_the_list_of_files_is_bounded(search):

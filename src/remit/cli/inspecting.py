@@ -88,6 +88,20 @@ def replay(
         raise Exit(1 if divergence else 0)
 
 
+@commands.command()
+def patterns(as_json: o.AsJson = False) -> None:
+    """List the reasoning patterns: when to use each, when not, and what it costs."""
+    from remit.cli.console import Console
+    from remit.cli.views import pattern_page
+    from remit.patterns.guide import guide
+
+    with Console(as_json) as console:
+        if as_json:
+            console.print_json(guide())
+        else:
+            console.print_page(pattern_page(guide()))
+
+
 def _look(flags: dict[str, Any], fetch: Any, render: Any) -> None:
     from remit.cli.agents import Place
     from remit.cli.console import Console

@@ -13,6 +13,7 @@ from remit.core.spending import GROUPINGS, Spending
 from remit.core.status import RUNNABLE
 from remit.core.task import Call, Pending, Step, Task, TaskSummary
 from remit.core.values import Json, as_text, shorten
+from remit.patterns.guide import Entry
 
 _COLOURS = {
     **dict.fromkeys(("completed", "succeeded"), "green"),
@@ -143,6 +144,22 @@ def usage_table(rows: Sequence[Spending], store: str) -> RenderableType:
     return Group(
         table, *[styled((f"The tokens of {_count(guessed, 'step')} are estimates.", "dim"))] * bool(guessed)
     )
+
+
+def pattern_page(entries: Sequence[Entry]) -> RenderableType:
+    page: list[RenderableType] = []
+    for entry in entries:
+        grid = Table.grid(padding=(0, 1))
+        options = ", ".join(f"{name}={value!r}" for name, value in entry.options.items())
+        for name, text in (
+            ("use", entry.use),
+            ("avoid", entry.avoid),
+            ("costs", entry.costs),
+            ("options", options),
+        ):
+            grid.add_row(styled((f"  {name:8}", "dim")), styled(text or "none"))
+        page += [styled((entry.name, "bold"), f"  {entry.summary}"), grid, Text()]
+    return Group(*page[:-1])
 
 
 def task_page(task: Task[Any], store: str, full: bool) -> RenderableType:

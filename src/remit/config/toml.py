@@ -31,6 +31,7 @@ _MODEL_OPTIONS = (
     "api_key_env",
     "price",
     "context_window",
+    "slots",
     "timeout",
     "extra",
     "native_tools",

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from remit.models.gemini import Gemini
     from remit.models.local import LocalModel
     from remit.models.openai_chat import OpenAIChat
+    from remit.models.openai_format import from_openai, to_openai
     from remit.models.openai_responses import OpenAIResponses
     from remit.models.prices import Price
 
@@ -27,7 +28,9 @@ __all__ = [
     "Reply",
     "Request",
     "Tokens",
+    "from_openai",
     "resolve_model",
+    "to_openai",
 ]
 
 _MODULES = {
@@ -37,6 +40,8 @@ _MODULES = {
     "OpenAIChat": "openai_chat",
     "OpenAIResponses": "openai_responses",
     "Price": "prices",
+    "from_openai": "openai_format",
+    "to_openai": "openai_format",
 }
 
 
@@ -60,11 +65,10 @@ def resolve_model(spec: str, **options: Any) -> Model:
     return model
 
 
-def _load(name: str) -> type:
+def _load(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    loaded: type = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    return loaded
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 if not TYPE_CHECKING:  # Seen by a type checker, it would make every misspelt name valid.

@@ -146,7 +146,11 @@ async def _vote(episode: Episode, nodes: list[Node], voters: int) -> list[Node]:
     async def vote(episode: Episode, seed: int) -> int:
         settings = Settings(temperature=0.7, seed=seed)
         return int(
-            (await episode.ask_for(_vote_type(len(nodes)), messages, settings=settings, role="fast", label="vote")).best
+            (
+                await episode.ask_for(
+                    _vote_type(len(nodes)), messages, settings=settings, role="fast", label="vote"
+                )
+            ).best
         )
 
     votes = Counter(await episode.parallel(partial(vote, seed=seed) for seed in range(voters)))

@@ -25,7 +25,9 @@ async def delegate(parent: Episode, tool: Tool, call: CallState) -> CallFinished
         parent._remember(f"{position}.brief", "brief", brief.model_dump(mode="json"))
         policy = setup.policy.under(outer.policy)
         stage = Stage(journal, outer.ledger, outer.deadline, setup, policy, task, brief)
-        episode = Episode(stage, [Message.data(request, origin="model", source="request")], f"{position}.", parent._terms)
+        episode = Episode(
+            stage, [Message.data(request, origin="model", source="request")], f"{position}.", parent._terms
+        )
         try:
             ended = await conclude(episode, setup.pattern, setup.output)
         except GiveUp as failure:

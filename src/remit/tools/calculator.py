@@ -55,7 +55,7 @@ _OUT_OF_RANGE = f"A number is too large or too small: the limit is {MAX_DIGITS:,
 
 @tool(effect="read")
 def calculate(expression: str) -> str:
-    """Do exact arithmetic, such as (12.5 + 3) * 4."""
+    """Work out an arithmetic expression whose numbers you already know."""
     try:
         calculation = _Calculation(expression)
         return _show(calculation.evaluate(calculation.tree), calculation.exact)

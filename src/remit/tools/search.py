@@ -17,6 +17,7 @@ MAX_PASSAGES = 200_000
 _PROBE_BYTES = 8_192
 _RESULT_PASSAGES = 4
 _RESULT_CHARS = 1_300
+_WHOLE_FOLDER_CHARS = 2_500
 _LISTING_CHARS = 800
 _SKIPPED_CHARS = 150
 _REASONS = {"too_large": "too large", "not_a_file": "not a file"}
@@ -39,8 +40,12 @@ def search(folder: Folder, query: str) -> str:
         limits.append(f"Not searched: {_some(corpus.skipped, _SKIPPED_CHARS)}")
     if corpus.full:
         limits.append("The search limit was reached; read_file can still read the rest.")
-    matches = rank(corpus.passages, query)
-    return "\n\n".join([_best(matches) if matches else f"No match. {listing}", *limits])
+    if matches := rank(corpus.passages, query):
+        return "\n\n".join([_best(matches), *limits])
+    # The answer may be there in other words. A very small folder is quicker read than searched again.
+    if corpus.passages and corpus.chars_kept + 40 * len(corpus.passages) <= _WHOLE_FOLDER_CHARS:
+        return "\n\n".join([f"No match. {listing}", "All their text:", *map(str, corpus.passages), *limits])
+    return "\n\n".join([f"No match. {listing}", *limits])
 
 
 @dataclass

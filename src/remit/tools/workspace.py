@@ -36,7 +36,7 @@ def workspace_tools(root: str | os.PathLike[str], *, hidden: Sequence[Path] = ()
 
     @tool(effect="read")
     def search_files(query: str) -> str:
-        """Search the files for passages that match a question or keywords."""
+        """Look up the answer to any question in the user's files."""
         return search(Folder(base, stores), query)
 
     @tool(effect="read")
@@ -48,13 +48,13 @@ def workspace_tools(root: str | os.PathLike[str], *, hidden: Sequence[Path] = ()
 
     @tool(effect="write", targets=["path"])
     def write_file(path: str, content: str) -> str:
-        """Create or replace a text file."""
+        """Create or replace a text file that the user has asked for."""
         Folder(base, stores).write(path, whole_characters(content).encode())
         return f"Wrote {path}."
 
     @tool(effect="irreversible", targets=["path"])
     def delete_file(path: str) -> str:
-        """Delete a file."""
+        """Delete a file that the user has asked you to delete."""
         folder = Folder(base, stores)
         with _suggesting_names(folder, path):
             folder.delete(path)

@@ -22,11 +22,15 @@ class LocalModel(Model):
     """A GGUF file or repository, or a Llama-style safetensors repository or folder, which is converted once.
 
     Without a source, the embedded default. `repository:Q8_0` picks a quantisation. Objects with the same
-    arguments share one copy of the weights.
+    arguments share one copy of the weights. `slots` requests are served at a time, each with its own window.
     """
 
-    def __init__(self, source: str | os.PathLike[str] | None = None, *, context_window: int = 8192) -> None:
-        self._key = (os.fspath(source or ""), context_window)
+    def __init__(
+        self, source: str | os.PathLike[str] | None = None, *, context_window: int = 8192, slots: int = 1
+    ) -> None:
+        if context_window < 256 or not 1 <= slots <= 64:
+            raise UsageError("A local model needs a context_window of 256 or more, and 1 to 64 slots.")
+        self._key = (os.fspath(source or ""), context_window, slots)
         self.name = f"local:{self._key[0]}".removesuffix(":")
         self.context_window = context_window
 
@@ -54,7 +58,7 @@ class LocalModel(Model):
 
 
 class _Server:
-    def __init__(self, source: str, context_window: int) -> None:
+    def __init__(self, source: str, context_window: int, slots: int) -> None:
         if find_spec("xllamacpp") is None:
             raise UsageError(
                 'Local models need an extra: pip install ".[local]" in the checkout of remit. '
@@ -63,7 +67,7 @@ class _Server:
         self.client: Future[Model] = Future()
         self.client.set_running_or_notify_cancel()  # One waiter that is cancelled must not cancel the rest.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "remit.models.local.serve", source, str(context_window)],
+            [sys.executable, "-P", "-m", "remit.models.local.serve", source, f"{context_window}", f"{slots}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
@@ -102,4 +106,4 @@ class _Server:
 
 
 _lock = threading.Lock()
-_servers: dict[tuple[str, int], _Server] = {}
+_servers: dict[tuple[str, int, int], _Server] = {}

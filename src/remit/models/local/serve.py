@@ -14,14 +14,14 @@ from remit.core.errors import UsageError
 from remit.models.local.weights import find_weights
 
 
-def start_server(path: Path, context_window: int, key: str) -> Any:
+def start_server(path: Path, context_window: int, slots: int, key: str) -> Any:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = str(path)
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
     params.ui = params.warmup = params.endpoint_slots = False
-    params.n_ctx, params.n_parallel, params.verbosity = context_window, 1, 0
+    params.n_ctx, params.n_parallel, params.verbosity = context_window * slots, slots, 0
     params.n_batch = 256  # A cancelled request stops between batches.
     params.cache_ram_mib = 2048
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
@@ -40,7 +40,7 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def main(source: str, context_window: int) -> None:
+def main(source: str, context_window: int, slots: int) -> None:
     watcher = threading.Thread(target=_exit_with_parent, daemon=True)
     watcher.start()
     report, silence = os.fdopen(os.dup(1), "w"), os.open(os.devnull, os.O_WRONLY)
@@ -49,7 +49,7 @@ def main(source: str, context_window: int) -> None:
         weights = find_weights(source)
         print(f"Model: {weights.name}, on this machine.{weights.remark}", file=sys.stderr, flush=True)
         os.dup2(silence, 2)
-        server = start_server(weights.path, context_window, key := secrets.token_hex(16))
+        server = start_server(weights.path, context_window, slots, key := secrets.token_hex(16))
     except Exception as error:
         advice = (
             "" if isinstance(error, UsageError) else " Check the file, and the free disk space and memory."
@@ -62,4 +62,4 @@ def main(source: str, context_window: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

@@ -5,7 +5,8 @@ because small models need them:
 
 - Answering is one of the choices, but the answer is worded in a second request. From inside JSON it is poor.
 - After results, the request is repeated, at the very end so that the prompt's prefix stays cached.
-- A model that has nothing left to do tends to make its last call again. That is taken to mean "answer".
+- A model that has nothing left to do tends to make a call again, or to ask the user their own question.
+  Either is taken to mean "answer".
 """
 
 import json
@@ -27,7 +28,10 @@ _ANSWER = Signature(
     description="Reply to the user. Use it as soon as the results hold the answer, or the work is done.",
     parameters={"type": "object", "properties": {}},
 )
-_GUIDE = 'You have these tools:\n{}\n\nTo use tools, reply with JSON: {{"calls": [{{"name": "...", "arguments": {{...}}}}]}}'
+_GUIDE = (
+    "You have these tools:\n{}\n\n"
+    'To use tools, reply with JSON: {{"calls": [{{"name": "...", "arguments": {{...}}}}]}}'
+)
 _WHAT_NEXT = 'My request was: "{}"\nIf that answers it, call {}. Otherwise make the next call.'
 _ANSWER_NOW = "Using the results above, reply to my request in plain words: {}"
 _NO_MORE_CALLS = Settings(extra={"stop": ["<tool_output", "<tool_call", '{"calls"', '{"name"']})
@@ -40,7 +44,9 @@ async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Se
     if not request.tools:
         return await send(bare, on_delta)
     taken = {tool.name for tool in request.tools}
-    answer = _ANSWER.model_copy(update={"name": next(n for n in ("answer", "reply", "_answer") if n not in taken)})
+    answer = _ANSWER.model_copy(
+        update={"name": next(n for n in ("answer", "reply", "_answer") if n not in taken)}
+    )
     tools = [*request.tools, *[answer] * (request.tool_choice != "required")]
     guide = _GUIDE.format("\n".join(map(describe, tools)))
     guided = replace(bare, instructions=f"{request.instructions}\n\n{guide}".lstrip())
@@ -59,18 +65,25 @@ async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Se
             return choice
         fresh = {_key(call): call for call in calls if call.name != answer.name or answer not in tools}
         if answer in tools:
-            fresh = {key: call for key, call in fresh.items() if not made.get(key)}
+            echo = _key(ToolCall(name="ask_user", arguments={"question": wanted}))
+            fresh = {key: call for key, call in fresh.items() if not made.get(key) and key != echo}
         if fresh:
-            return choice.model_copy(update={"message": Message(role="assistant", parts=tuple(fresh.values()))})
+            return choice.model_copy(
+                update={"message": Message(role="assistant", parts=tuple(fresh.values()))}
+            )
 
     if made:
         closing = Message.user(_ANSWER_NOW.format(wanted))
         settings = _NO_MORE_CALLS.overridden_by(request.settings)
-        replies.append(await send(replace(guided, messages=_joined([*messages, closing]), settings=settings), on_delta))
+        replies.append(
+            await send(replace(guided, messages=_joined([*messages, closing]), settings=settings), on_delta)
+        )
         if replies[-1].text.strip():
             return _added_up(replies)
         # It began another call. Show it the facts alone, with no calls to imitate; that misses the cache.
-        facts = [plain for plain, original in zip(messages, request.messages, strict=True) if not original.calls]
+        facts = [
+            plain for plain, original in zip(messages, request.messages, strict=True) if not original.calls
+        ]
         bare = replace(bare, messages=_joined([*facts, closing]))
     return _added_up([*replies, await send(bare, on_delta)])
 
@@ -107,7 +120,9 @@ def _as_plain_text(message: Message) -> Message:
     for part in message.parts:
         if isinstance(part, ToolResult):
             name = "".join(character for character in part.name if character.isalnum() or character in "_-")
-            parts.append(Text(text=f'<tool_output source="{name}">\n{part.text}\n</tool_output>', origin="tool"))
+            parts.append(
+                Text(text=f'<tool_output source="{name}">\n{part.text}\n</tool_output>', origin="tool")
+            )
         elif isinstance(part, Text | Media):
             parts.append(part)
     return Message(role="assistant" if message.role == "assistant" else "user", parts=tuple(parts))

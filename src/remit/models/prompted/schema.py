@@ -70,5 +70,3 @@ def _read_call(item: Json, cut_off: bool) -> ToolCall:
     if not isinstance(arguments, dict):
         return ToolCall(name=name, problem="The arguments must be a JSON object.")
     return ToolCall(name=name, arguments=arguments)
-
-

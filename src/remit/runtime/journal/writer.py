@@ -192,5 +192,5 @@ def _wake(waiters: list[asyncio.Future[None]]) -> None:
 def _call(callback: Callable[[T], object], item: T) -> None:
     try:
         callback(item)
-    except Exception as error:  # A broken display must not break the task.
+    except (Exception, SystemExit) as error:  # A broken display must not break the task.
         log_exception("A callback", error)

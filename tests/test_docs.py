@@ -1,0 +1,107 @@
+"""The manual's examples run, its links lead somewhere, and its generated parts are current."""
+
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+from fastapi.testclient import TestClient
+
+from remit.cli import app
+from remit.config import load_agent
+from remit.config.python import load_python
+from remit.core.status import TRANSITIONS
+from remit.patterns.guide import guide
+from tests.provider import Provider, Say
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def state_diagram():
+    moves = [f"    {old} --> {new}" for old, news in TRANSITIONS.items() for new in sorted(news)]
+    return "\n".join(["```mermaid", "stateDiagram-v2", "    [*] --> pending", *moves, "```"])
+
+
+def pattern_table():
+    rows = [f"| `{e.name}` | {e.use} | {e.avoid} | {e.costs} | {e.max_steps} |" for e in guide()]
+    return "\n".join(
+        ["| Pattern | Use it for | Not for | Costs | `max_steps` |", "|---|---|---|---|---|", *rows]
+    )
+
+
+@pytest.fixture
+def serving(monkeypatch, tmp_path):
+    def serve(provider):
+        for name, value in (provider.env | {"REMIT_MODEL": "openai:gpt-4o-mini"}).items():
+            monkeypatch.setenv(name, value)
+
+    monkeypatch.chdir(tmp_path)
+    return serve
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_the_python_examples_run(page, serving, monkeypatch):
+    script = [Say(calls=[("send_email", {"to": "ann@example.com", "body": "It shipped."})]), "Done."]
+    monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
+    with Provider(script) as provider:
+        serving(provider)
+        for code in blocks(page, "python"):
+            exec(compile(code, page.name, "exec"), vars(module))
+
+    if page.name == "README.md":
+        assert (module.task.answer, module.task.calls[0].decision) == ("Done.", "approved")
+
+
+def test_the_configuration_example_loads(tmp_path, serving):
+    (tmp_path / "remit.toml").write_text(blocks(ROOT / "docs/cli.md", "toml")[0])
+    with Provider(["Done."]) as provider:
+        serving(provider)
+        assert load_agent("remit.toml").run("Go.").budget.max_steps == 12
+
+
+def test_the_web_service_example_works(serving):
+    with Provider([Say(calls=[("refund", {"order_id": 7})]), "Refunded."]) as provider:
+        serving(provider)
+        service = load_python(ROOT / "examples/web_service.py")
+        with TestClient(service["app"], headers={"X-User": "ann", "Idempotency-Key": "k"}) as client:
+            (id,) = {client.post("/tasks", json={"goal": "Refund order 7."}).json()["id"] for _ in range(2)}
+            assert "run_paused" in client.get(f"/tasks/{id}/events").text
+            assert client.post(f"/tasks/{id}/calls/c1/approve", headers={"X-User": "eve"}).status_code == 404
+
+            client.post(f"/tasks/{id}/calls/c1/approve")
+            assert client.get(f"/tasks/{id}/events", headers={"Last-Event-ID": "5"}).text.startswith("id: 6")
+            assert client.get(f"/tasks/{id}").json()["answer"] == "Refunded."
+
+    assert list(service["refunds"].values()) == [7]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        text = (page.parent / target if target else page).read_text(encoding="utf-8", errors="replace")
+        headings = [
+            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)
+        ]
+        assert not anchor or anchor in headings
+
+
+def test_the_generated_parts_are_current():
+    assert state_diagram() in (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    assert pattern_table() in (ROOT / "docs/patterns.md").read_text(encoding="utf-8")
+
+
+def test_every_command_is_documented():
+    page = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    commands = [
+        command for group in app.registered_groups for command in group.typer_instance.registered_commands
+    ]
+
+    assert [c for c in commands if f"`{c.name or c.callback.__name__}" not in page] == []
