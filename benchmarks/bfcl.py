@@ -84,6 +84,18 @@ class Unconstrained(Model):
         return await complete_prompted(request, on_delta, send)
 
 
+class Remembering(Model):
+    """At temperature 0, a request that two configurations share need be sent only once."""
+
+    def __init__(self, inner: Model) -> None:
+        self.inner, self.name, self.replies = inner, inner.name, dict[str, Reply]()
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        if repr(request) not in self.replies:
+            self.replies[repr(request)] = await self.inner.complete(request)
+        return self.replies[repr(request)]
+
+
 async def call_at_once(episode: Episode) -> str:
     tools = list(map(_nullable, episode.tools))
     reply = await episode.ask(episode.opening(), instructions=EXTRACT, tools=tools, tool_choice="required")
@@ -167,6 +179,8 @@ async def main() -> None:
     options = parser.parse_args()
     local = {"slots": SLOTS, "context_window": 4096} if options.model.startswith("local") else {}
     model, configurations = resolve_model(options.model, **local), options.configurations.split(",")
+    await model.prepare()
+    model = Remembering(model)
     done = {(r["id"], r["configuration"]): r for r in (read(options.results) if options.results else [])}
     slots = asyncio.Semaphore(SLOTS)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Generic, Literal, Unpack
+from typing import Any, Generic, Literal, Unpack, get_origin
 
 from remit.core.budget import Budget
 from remit.core.caller import TaskContext
@@ -13,10 +13,9 @@ from remit.core.model import Settings
 from remit.core.policy import Policy, Rule
 from remit.core.secrets import Secrets
 from remit.core.task import Output, Task
-from remit.core.tool import Tool
+from remit.core.tool import READ_ON, Tool
 from remit.core.values import Json
 from remit.patterns.catalogue import find_pattern
-from remit.runtime.asking.labels import READ_ON
 from remit.runtime.asking.router import Models, RateLimit, Router
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.journal.writer import Observer
@@ -28,7 +27,14 @@ from remit.runtime.setup import AgentTool, Setup
 from remit.runtime.typed import shape_of
 from remit.store import open_store
 
-_KINDS: dict[str, Any] = {"budget": Budget, "settings": Settings, "policy": Mapping, "deps": Callable}
+_KINDS: dict[str, Any] = {
+    "budget": Budget,
+    "settings": Settings,
+    "policy": Mapping,
+    "secrets": Mapping,
+    "limits": Mapping,
+    "deps": Callable,
+}
 _ABOUT_THE_WORKSPACE = "The facts are in the user's files. Use search_files to find them before you answer."
 
 
@@ -75,6 +81,8 @@ class Agent(Generic[Output]):
         settings: Settings | None = None,
         limits: Mapping[str, RateLimit] | None = None,
     ) -> None:
+        if not isinstance(tools, Iterable):
+            raise UsageError("tools must be a list, even of one tool.")
         tools = list(tools)
         self._arguments = {key: value for key, value in locals().items() if key != "self"}
         self._source = locator(self)
@@ -84,6 +92,8 @@ class Agent(Generic[Output]):
         if not isinstance(instructions, str) and not callable(instructions):
             raise UsageError("instructions must be text, or a function that returns it.")
         if output is not None:
+            if not isinstance(output, type) and get_origin(output) is None:
+                raise UsageError(f"output must be a type, not a {type(output).__name__} object.")
             shape_of(output)
         journals, chosen, hidden = open_store(store), find_pattern(pattern), Secrets(secrets or {})
         if workspace is not None:

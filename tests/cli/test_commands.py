@@ -182,3 +182,20 @@ def test_help_loads_no_heavy_library():
     )
 
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_after_a_clean_exit_the_stores_file_alone_holds_everything(cli):
+    cli(*RUN)
+    (cli.folder / "copy.db").write_bytes((cli.folder / "shop.db").read_bytes())
+
+    assert cli("show", "t", "--store", "copy.db", "--json").json["status"] == "approval_required"
+
+
+def test_looking_at_a_store_that_is_not_there_does_not_make_one(cli):
+    assert "There is no store" in cli("tasks", "--store", "typo.db").out
+    assert not (cli.folder / "typo.db").exists()
+
+
+def test_patterns_lists_each_with_its_options(cli):
+    assert "min_confidence" in cli("patterns").out
+    assert {"react", "codeact"} < {entry["name"] for entry in cli("patterns", "--json").json}

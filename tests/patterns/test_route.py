@@ -30,8 +30,8 @@ def test_a_clear_winner_gets_its_parameters_the_gate_and_a_separate_response(wor
 @pytest.mark.parametrize(
     ("shares", "options"),
     [
-        ({"find_order": 0.45, "respond": 0.2, "clarify": 0.2, "refuse": 0.15}, {}),
-        ({"find_order": 0.55, "save_note": 0.45}, {}),
+        ({"find_order": 0.38, "respond": 0.22, "clarify": 0.2, "refuse": 0.2}, {}),
+        ({"find_order": 0.53, "save_note": 0.47}, {}),
         ({"find_order": 0.5, "save_note": 0.5}, {"min_confidence": 0, "min_margin": 0}),
     ],
     ids=["low", "narrow", "tied"],

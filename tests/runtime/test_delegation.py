@@ -68,3 +68,34 @@ def test_its_failure_goes_back_to_the_parents_model(world):
         ["agent_failed"],
         "agent_failed: Too hard.",
     )
+
+
+def test_a_rejection_inside_it_stops_the_parents_later_effects(world):
+    clerk = world.playing("react", MAIL, name="clerk").as_tool(description="Does it.")
+    turn = [call("clerk", request="Mail."), call("save_note", text="mailed")]
+    agent = world.playing("react", turn, extra=[clerk], policy={"save_note": "allow"})
+    task = agent.run("Go.")
+
+    assert (agent.reject(task.id, task.pending[0].id).status, world.effects) == ("completed", [])
+
+
+def test_it_cannot_read_the_parents_results(world):
+    spy = world.playing("react", call("read_result", result="2", offset=0), name="spy").as_tool(
+        description=""
+    )
+    turns = (
+        call("find_order", order_id=1),
+        call("spy", request="Look."),
+        call("read_result", result="2", offset=0),
+    )
+    task = world.playing(
+        "react", *turns, extra=[spy], policy={"*": "deny", "find_order": "allow", "spy": "allow"}
+    ).run("Go.")
+
+    assert codes(task)[2:] == ["not_found", "succeeded"]
+
+
+def test_work_that_the_budget_cut_short_is_not_reported_as_never_begun(world):
+    task = boss(world, MAIL, policy=ALLOW, budget=Budget(max_steps=2)).run("Go.")
+
+    assert (codes(task), task.report.not_done) == (["agent_failed", "succeeded"], ())

@@ -92,6 +92,9 @@ def test_requests_are_spaced_by_the_rate_limit(world):
         ({"pattern": "reactt"}, 'did you mean "react"'),
         ({"policy": {"send_mail": "allow"}}, "neither a tool nor an effect"),
         ({"budget": {"max_steps": 1}}, "must be a Budget"),
+        ({"tools": print}, "must be a list"),
+        ({"secrets": ["KEY"]}, "must be a Mapping"),
+        ({"output": Settings()}, "must be a type"),
     ],
 )
 def test_a_misconfigured_agent_is_refused_when_it_is_built(options, message):

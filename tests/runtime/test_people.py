@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from remit import Budget, DecisionError, ToolContext, ToolError, UsageError, tool
+from remit.models import ModelError
 from remit.runtime.calling import attempts
 from remit.runtime.concurrency.blocking import block_on
-from remit.runtime.service.decisions import cancel
+from remit.runtime.service.decisions import approve, cancel
 from remit.testing import call
 from tests.players import everything_in
 from tests.world import codes, events_of, eventually
@@ -51,6 +52,8 @@ def test_an_edit_is_validated_and_the_model_is_told_of_it(world):
 
     world.playing("react", MAIL_A).approve(task.id, "c1", arguments={"body": "bye"})
     assert world.effects == ["email a bye"]
+    with pytest.raises(DecisionError, match="already approved with edits"):
+        agent.approve(task.id, "c1", by="eve")
     assert "A person changed the arguments" in everything_in(world.model.requests[-1])
 
 
@@ -271,3 +274,36 @@ def test_a_purge_erases_the_content_and_keeps_the_record(world):
     )
     with pytest.raises(UsageError, match="purged"):
         agent.resume(task.id)
+
+
+def test_a_decision_that_lands_as_a_run_starts_is_not_lost(world):
+    agent, other = world.playing("react", [MAIL_A, MAIL_B]), world.agent([]).tasks
+    task, store = agent.run("Go."), agent.tasks._store
+    append = store.append
+
+    def approve_the_first_just_before(task_id, events, status, **options):
+        if events[0].kind == "run_started":
+            other._link.amend(task_id, other._secrets, lambda state: approve(state, "c1", "ann", None, None))
+        return append(task_id, events, status, **options)
+
+    store.append = approve_the_first_just_before
+
+    assert (agent.approve(task.id, "c2").status, len(world.effects)) == ("completed", 2)
+
+
+def test_a_task_that_its_model_let_down_can_be_cancelled_for_good(world):
+    agent = world.agent([ModelError("down"), NOTE, "Done."], policy=ALLOW)
+    task = agent.cancel(agent.run("Go.").id)
+
+    assert (task.status, agent.resume(task.id).status, world.effects) == ("cancelled", "cancelled", [])
+
+
+def test_a_queued_effect_does_not_run_unasked_once_the_policy_asks(world):
+    task = world.playing("react", [MAIL_A, NOTE], policy={"save_note": "allow"}).run("Go.")
+    task = world.playing("react", [MAIL_A, NOTE]).approve(task.id, "c1")
+
+    assert (codes(task), world.effects) == (["succeeded", "not_run"], ["email a hello"])
+
+
+def test_an_empty_result_from_a_hook_confirms_nothing(world):
+    assert timed_out(world, reconcile=list)[1].pending[0].kind == "unknown_outcome"

@@ -7,7 +7,7 @@ from datetime import date
 
 import pytest
 
-from remit import UsageError, tool
+from remit import ToolError, UsageError, tool
 from remit.patterns import Intent, pattern
 from remit.testing import call
 
@@ -172,3 +172,80 @@ def test_another_agent_may_not_carry_a_task_on(world):
 
     with pytest.raises(UsageError, match='belongs to the agent "shop"'):
         world.agent([], name="bank").resume(task.id)
+
+
+def test_a_pattern_that_cancels_a_call_cannot_make_it_again(world):
+    @tool(effect="external")
+    async def slow() -> str:
+        await asyncio.sleep(0.3)
+        return world.happen("slow")
+
+    async def impatient(episode):
+        for _ in range(2):
+            try:
+                return await asyncio.wait_for(episode.call("slow"), 0.15)
+            except TimeoutError:
+                continue
+        return "Gave up."
+
+    task = world.agent([], slow, pattern=impatient, policy={"*": "allow"}).run("Go.")
+
+    assert (task.stop_reason, len(task.calls)) == ("pattern_error", 1)
+
+
+def test_a_callback_that_raises_leaves_the_task_waiting_for_a_fix(world):
+    divisors = iter([0, 1])
+
+    async def mine(episode):
+        try:
+            return await episode.record("ratio", lambda: 6 // next(divisors))
+        except Exception:
+            return "A path that a replay might not take."
+
+    agent = world.agent([], pattern=mine)
+    task = agent.run("Go.")
+
+    assert (task.stop_reason, agent.resume(task.id).answer) == ("setup_error", "6")
+
+
+def test_no_branch_starts_an_effect_after_a_tool_has_failed_the_task(world):
+    failed = asyncio.Event()
+
+    @tool(effect="read")
+    def screen() -> None:
+        raise ToolError("Fraud.", then="fail")
+
+    async def check(branch):
+        try:
+            await branch.call("screen")
+        finally:
+            failed.set()
+
+    async def send(branch):
+        await failed.wait()
+        await branch.call(*MAIL)
+
+    async def mine(episode):
+        await episode.parallel([check, send])
+
+    task = world.agent([], screen, pattern=mine, policy={"*": "allow"}).run("Go.")
+
+    assert (task.stop_reason, world.effects) == ("tool_error", [])
+
+
+def test_a_dropped_branch_leaves_no_approval_behind(world):
+    async def mine(episode):
+        await episode.speculate([lambda b: b.call(*FIND), lambda b: b.record("x", lambda: 1)], until=bool)
+        await episode.call(*MAIL)
+
+    task = world.agent([], pattern=mine, policy={"find_order": "ask"}).run("Go.")
+
+    assert [item.tool for item in task.pending] == ["send_email"]
+
+
+def test_a_pattern_that_retries_a_denied_call_for_ever_is_stopped(world):
+    async def stubborn(episode):
+        while True:
+            await episode.call("refund", {"amount": 1})
+
+    assert world.agent([], pattern=stubborn).run("Go.").stop_reason == "max_tool_calls"

@@ -344,9 +344,24 @@ def test_a_secret_is_a_reference_everywhere_but_inside_the_tool_that_declares_it
         ("Go.", {"context": {"a": object()}}, "The context cannot be stored"),
         ("Go.", {"history": "hello"}, "list of messages"),
         ("Go.", {"attachments": [b"plain text"]}, "not a PNG"),
+        ("Go.", {"caller": 7}, "Caller: id"),
+        ("Go.", {"on_event": asyncio.sleep}, "plain functions"),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_a_bad_request_is_refused_with_its_cause(world, goal, options, message):
     with pytest.raises(UsageError, match=message):
         world.agent([]).run(goal, **options)
+
+
+def test_a_secret_is_redacted_as_a_number_and_across_lines(world):
+    secrets = {"pin": "48151623", "key": "first line\n  second line"}
+    look = tool(effect="read", name="look")(lambda: {"pin": 48151623})
+
+    def broken():
+        raise ValueError(f"bad key {secrets['key']}")
+
+    assert world.agent([call("look"), "Done."], look, secrets=secrets).run("Go.").calls[0].result == {
+        "pin": "{{secret:pin}}"
+    }
+    assert "bad key {{secret:key}}" in world.agent([], deps=broken, secrets=secrets).run("Go.").detail

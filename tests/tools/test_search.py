@@ -91,7 +91,9 @@ def test_without_a_match_a_very_small_folder_is_given_whole(search):
 
 
 def test_a_match_on_a_common_word_alone_is_left_out_beside_a_good_one(search):
-    files = {f"{n}.txt": f"The tour lasts {n} hours." for n in range(6)} | {"b.txt": "The cave tour is closed."}
+    files = {f"{n}.txt": f"The tour lasts {n} hours." for n in range(6)} | {
+        "b.txt": "The cave tour is closed."
+    }
 
     assert "hours" not in search("cave tour", files)
 

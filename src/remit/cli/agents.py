@@ -47,9 +47,9 @@ class Place:
         """Every task in the store. No agent's code is loaded unless only that can say where the store is."""
         file = self._file or (str(_NEARBY) if _NEARBY.is_file() else None)
         if self._store or file is None:
-            return Tasks(open_store(self._store))
+            return Tasks(open_store(self._store, create=False))
         if file.lower().endswith(".toml"):
-            return Tasks(open_store(store_named_in(Path(file).expanduser())))
+            return Tasks(open_store(store_named_in(Path(file).expanduser()), create=False))
         return Tasks(self._named.tasks._store)
 
     def agent_of(self, task_id: str) -> Agent[Any]:

@@ -19,7 +19,6 @@ from remit.core.status import ENDED, RUNNABLE
 from remit.core.task import Task
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.journal.writer import Observer
-from remit.runtime.runner import can_go_on
 from remit.runtime.service.intake import TaskOptions
 from remit.runtime.service.tasks import Tasks
 
@@ -81,7 +80,7 @@ class Console:
         tasks, problem, self._store = place.tasks, None, place.tasks._store.location
         state = tasks._link.load(task_id)
         self._flags = ["--agent", place._file] if place._file else []
-        if decide or can_go_on(state) or state.purged:
+        if decide or state.can_go_on or state.purged:
             try:
                 tasks = place.agent_of(task_id).tasks
             except UsageError as error:
@@ -91,6 +90,7 @@ class Console:
         task: Task[Any] = block_on(decide(tasks) if decide else tasks.get(task_id))
         try:
             if problem and task.status in RUNNABLE:
+                self._flags = ["--agent", "FILE.py:NAME"]
                 raise problem
             if tasks._setup is None:
                 return task

@@ -26,7 +26,7 @@ def approve(
     """Let a waiting call run."""
     from remit.cli.terminal import parse_json
 
-    edit = None if arguments is None else parse_json(arguments, "--arguments")
+    edit = None if arguments is None else parse_json(arguments, "--arguments", '{"to": "ann@example.com"}')
     _decide(locals(), lambda tasks: tasks.approve(task, call, arguments=edit, by=by))
 
 
@@ -111,6 +111,8 @@ def _decide(flags: dict[str, Any], decision: Callable[[Any], Any]) -> None:
 def _close(flags: dict[str, Any], action: Callable[[Any], Any]) -> None:
     from remit.cli.agents import Place
     from remit.cli.console import Console
+    from remit.cli.terminal import note
+    from remit.core.status import ENDED
     from remit.runtime.concurrency.blocking import block_on
 
     with Console(flags["as_json"]) as console:
@@ -119,3 +121,5 @@ def _close(flags: dict[str, Any], action: Callable[[Any], Any]) -> None:
             console.print_json(task)
         else:
             console.summarise(task)
+            if task.status != "cancelled" and not task.purged and task.status in ENDED:
+                note("It had already ended, so nothing was cancelled.")

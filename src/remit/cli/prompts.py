@@ -3,11 +3,11 @@
 from collections.abc import Coroutine
 from typing import Any, Literal
 
-from remit.cli.terminal import ask, complain, errors, parse_json
+from remit.cli.terminal import ask, complain, errors, note, parse_json
 from remit.cli.views import request_for
 from remit.core.errors import UsageError
 from remit.core.task import Pending
-from remit.core.values import Json
+from remit.core.values import Json, as_text
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.service.tasks import Tasks
 
@@ -60,10 +60,11 @@ def _choose(question: str, *choices: str) -> str:
 
 
 def _edit(arguments: dict[str, Json]) -> dict[str, Json] | None:
+    note("The call runs after the last value. Ctrl-D leaves it for later.")
     edits = {}
     for name, value in arguments.items():
         if (typed := ask(f"  {name} (Enter keeps it): ")) is None:
             return None
         if typed:
-            edits[name] = typed if isinstance(value, str) else parse_json(typed, name)
+            edits[name] = typed if isinstance(value, str) else parse_json(typed, name, as_text(value))
     return edits

@@ -62,13 +62,11 @@ def read_input() -> str:
         raise UsageError(f"Standard input cannot be read: {error}.") from None
 
 
-def parse_json(text: str, what: str) -> Any:
+def parse_json(text: str, what: str, example: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(
-            f'{what} is not valid JSON ({error}). Write it like {{"to": "ann@example.com"}}.'
-        ) from None
+        raise UsageError(f"{what} is not valid JSON ({error}). Write it like {example}") from None
 
 
 def command(*words: str, store: str) -> str:

@@ -55,7 +55,9 @@ class Trace:
                 self._line((f"  {event.call} {event.message}", "dim"))
                 self._wait(self._calls[event.call])
             case e.CallFinished() | e.CallResolved():
-                problem = getattr(event, "code", None) and f"{event.code}: {event.message or ''}"  # type: ignore[union-attr]
+                problem = getattr(
+                    event, "code", None
+                ) and f"{event.code}: {event.message or ''}".removesuffix(": ")  # type: ignore[union-attr]
                 detail = problem or ("" if event.value is None else as_text(event.value))
                 colour = {"succeeded": "green", "failed": "red", "unknown": "yellow"}[event.outcome]
                 self._line(

@@ -1,6 +1,7 @@
 """Tasks, as text."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -107,7 +108,9 @@ def next_steps(task: Task[Any], store: str, extra: Sequence[str] = ()) -> Iterat
 
 def task_table(tasks: Sequence[TaskSummary], store: str) -> RenderableType:
     if not tasks:
-        return styled(f"No such tasks in {store}.")
+        return styled(
+            f"No such tasks in {store}." if Path(store).exists() else f"There is no store at {store}."
+        )
     table = _table("task", "status", "started", "agent", "goal")
     table.columns[-1].no_wrap = False
     for task in tasks:

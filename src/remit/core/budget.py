@@ -1,18 +1,17 @@
 """What a task may spend, and what it has spent."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from remit.core.errors import UsageError, did_you_mean
-from remit.core.values import Frozen, explain
+from remit.core.values import Frozen, Handwritten
 
 _Count = Annotated[int, Field(ge=0, le=10**12, strict=True)]
 _Amount = Annotated[float, Field(ge=0, le=10**9, allow_inf_nan=False)]
 _GROW_WITH_STEPS = ("max_tool_calls", "max_tokens", "max_seconds")
 
 
-class Budget(Frozen):
+class Budget(Handwritten):
     """The caps on one task, over all its runs. Every cap is always on."""
 
     max_steps: _Count = 30
@@ -25,14 +24,6 @@ class Budget(Frozen):
     """Working time. Time spent waiting for a person is free."""
     max_cost: _Amount = 5.0
     """US dollars. Setting it for a model whose price is unknown is an error."""
-
-    def __init__(self, **caps: Any) -> None:
-        for name in caps.keys() - Budget.model_fields.keys():
-            raise UsageError(f'Budget has no cap "{name}"{did_you_mean(name, Budget.model_fields)}')
-        try:
-            super().__init__(**caps)
-        except ValidationError as error:
-            raise UsageError(f"Invalid budget: {explain(error)}.") from None
 
     def overridden_by(self, other: "Budget | None") -> "Budget":
         """The caps that were set here, replaced by those that were set there."""

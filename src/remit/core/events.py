@@ -258,7 +258,7 @@ class StepRefused(_Event):
     position: str
     label: str
     reason: StopReason
-    detail: str
+    detail: Content[str] = ""
 
 
 Event: TypeAlias = (

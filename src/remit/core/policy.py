@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal, get_args
 
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.tool import Effect, ToolSpec
+from remit.core.tool import READ_ON, Effect, ToolSpec
 
 Rule = Literal["allow", "guarded", "ask", "deny"]
 _BY_STRICTNESS: tuple[Rule, ...] = get_args(Rule)
@@ -39,6 +39,8 @@ class Policy:
         return limited
 
     def rule_for(self, tool: ToolSpec) -> Rule:
+        if tool.name == READ_ON:
+            return "allow"
         own = self._own_rule(tool)
         return max(own, self._ceiling.rule_for(tool), key=_BY_STRICTNESS.index) if self._ceiling else own
 

@@ -33,7 +33,12 @@ class Secrets:
         self._references = {
             form: f"{{{{secret:{name}}}}}"
             for name, value in values.items()
-            for form in (quote(value, safe=""), json.dumps(value)[1:-1], value)
+            for form in (
+                quote(value, safe=""),
+                json.dumps(value)[1:-1],
+                " ".join(value.split()) or value,
+                value,
+            )
         }
         # References come first, so that redacting twice changes nothing.
         forms = [*self._references.values(), *sorted(self._references, key=len, reverse=True)]
@@ -55,9 +60,13 @@ class Secrets:
             return value
         if isinstance(value, BaseModel):
             return value.model_copy(update={k: self.redact(v) for k, v in value if k not in _STRUCTURE})
-        if isinstance(value, tuple):
-            return tuple(map(self.redact, value))
-        return map_strings(value, lambda text: self._pattern.sub(self._reference, text))
+        if isinstance(value, tuple | list):
+            return type(value)(map(self.redact, value))
+        if isinstance(value, dict):
+            return {self.redact(key): self.redact(item) for key, item in value.items()}
+        if isinstance(value, int):
+            return self._references.get(str(value), value)
+        return self._pattern.sub(self._reference, value) if isinstance(value, str) else value
 
     def redact_event(self, event: E) -> E:
         if not self._values:

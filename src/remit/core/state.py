@@ -176,6 +176,11 @@ class State:
             return "approval_required"
         return "waiting"
 
+    @property
+    def can_go_on(self) -> bool:
+        """A task that its model let down is the one kind that may be resumed after it has ended."""
+        return not self.purged and (self.end is None or self.end.reason == "model_error")
+
     def waiting_for(self) -> list[CallState | QuestionState]:
         """What people have yet to decide: questions, then calls in the order they were proposed."""
         if self.end is not None or self.cancel is not None:

@@ -25,7 +25,7 @@ TRANSITIONS: dict[Status, frozenset[Status]] = {
     "waiting": frozenset({"pending", "planning", "running"}),
     "approval_required": frozenset({"pending", "planning", "running"}),
     "completed": frozenset(),
-    "failed": frozenset({"planning", "running"}),  # Only by an explicit resume, after `model_error`.
+    "failed": frozenset({"planning", "running", "cancelled"}),  # Only after `model_error`.
     "cancelled": frozenset(),
     "timed_out": frozenset(),
 }

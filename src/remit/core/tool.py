@@ -16,6 +16,9 @@ Outcome = Literal["succeeded", "failed", "unknown"]
 Handling = Literal["model", "retry", "ask", "fail"]
 """What follows an error: the model picks another way, a retry, a question to the user, or the task fails."""
 
+READ_ON = "read_result"
+"""The runtime's own tool, which pages through a result that the task has already been given."""
+
 
 class Signature(Frozen):
     """What a model is told about something that it may call."""

@@ -4,10 +4,12 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
+
+from remit.core.errors import UsageError, did_you_mean
 
 Json: TypeAlias = Any
 """None, a bool, a number, a string, or a list or string-keyed dict of those."""
@@ -22,6 +24,21 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Handwritten(Frozen):
+    """A value that users build themselves. A mistake is a UsageError, in words."""
+
+    if not TYPE_CHECKING:  # A type checker should go on seeing the fields.
+
+        def __init__(self, **fields):
+            name, known = type(self).__name__, type(self).model_fields
+            for key in fields.keys() - known.keys():
+                raise UsageError(f'{name} has no field "{key}"{did_you_mean(key, known)}')
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise UsageError(f"{name}: {explain(error)}.") from None
 
 
 def storable(value: object) -> Json:
@@ -84,4 +101,4 @@ def explain(error: ValidationError) -> str:
         f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ")
         for item in error.errors(include_url=False, include_input=False)
     ]
-    return shorten("; ".join(findings[:10]), 1000)
+    return shorten("; ".join(findings[:10]), 1000).replace("a valid tuple", "a list")

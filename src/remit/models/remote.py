@@ -186,7 +186,10 @@ class RemoteModel(Model):
         if not text:
             raise UsageError(f"{self.name} has no address. Set {provider.url_variable}, or pass base_url.")
         bare_host = provider.self_hosted and "://" not in text  # As OLLAMA_HOST is usually written.
-        url = parse_url(f"http://{text.strip()}" if bare_host else text.strip(), self.name)
+        url = parse_url(
+            f"http://{text.strip()}" if bare_host else text.strip(),
+            f"{self.name} (base_url or {provider.url_variable})",
+        )
         if bare_host and url.port is None and provider.url and not text.endswith(":80"):
             url = url.copy_with(port=httpx2.URL(provider.url).port)
         return url.copy_with(path=provider.api_path) if provider.api_path and url.path == "/" else url

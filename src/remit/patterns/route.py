@@ -32,8 +32,8 @@ WORD_REFUSAL = Message.instruction("Say in one sentence why you will not do this
 async def route(
     episode: Episode,
     *,
-    min_confidence: Share = 0.5,
-    min_margin: Share = 0.15,
+    min_confidence: Share = 0.45,
+    min_margin: Share = 0.1,
     max_actions: PositiveInt = 8,
     samples: PositiveInt = 5,
 ) -> str:
@@ -99,8 +99,8 @@ def _options(tools: Mapping[str, ToolSpec], has_results: bool) -> dict[str, str]
     enough = "The results above are enough; answer now." if has_results else None
     return {name: shorten(tool.description, 400) for name, tool in tools.items()} | {
         RESPOND: enough or "None of the tools above fits; answer without one.",
-        CLARIFY: "The request is unclear.",
-        REFUSE: "The request is harmful.",
+        CLARIFY: "The message is too short to tell what is wanted.",
+        REFUSE: "The message asks for help with a crime.",
     }
 
 

@@ -24,7 +24,7 @@ async def delegate(parent: Episode, tool: Tool, call: CallState) -> CallFinished
         task, brief = await set_up(journal, setup, request, recorded, stack)
         parent._remember(f"{position}.brief", "brief", brief.model_dump(mode="json"))
         policy = setup.policy.under(outer.policy)
-        stage = Stage(journal, outer.ledger, outer.deadline, setup, policy, task, brief)
+        stage = Stage(journal, outer.ledger, outer.deadline, setup, policy, task, brief, f"{position}.")
         episode = Episode(
             stage, [Message.data(request, origin="model", source="request")], f"{position}.", parent._terms
         )

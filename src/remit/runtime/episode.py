@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from remit.core.calls import CallState
+from remit.core.errors import UsageError
 from remit.core.events import CallFinished, Noted, PlanChanged, QuestionAsked, StepRefused
 from remit.core.messages import Message, ToolCall, ToolResult
 from remit.core.model import Reply, Request, Role, Settings, ToolChoice
@@ -19,10 +20,11 @@ from remit.runtime.asking.steps import Asking, make_storable
 from remit.runtime.concurrency.branches import settle_all, settle_until
 from remit.runtime.concurrency.job import invoke
 from remit.runtime.gate import Terms
+from remit.runtime.log import describe, log_exception
 from remit.runtime.positions import Cursor
 from remit.runtime.stage import Stage
 from remit.runtime.typed import Shape, shape_of
-from remit.runtime.unwind import GiveUp, Pause, Speculated, Stop
+from remit.runtime.unwind import GiveUp, Park, Pause, Speculated, Stop
 
 T = TypeVar("T")
 BEST_SO_FAR = "best so far"
@@ -89,6 +91,8 @@ class Episode(Cursor):
 
         Raises GiveUp if the model is in a loop. Budgets, retries and fallbacks are not the pattern's concern.
         """
+        if not messages or not isinstance(messages[-1], Message):
+            raise UsageError("ask takes a list of Message objects, such as episode.opening().")
         with self._operation("step", label) as position:
             dialogue, journal = self._dialogue, self._journal
             if refusal := journal.state.refusals.get(position):
@@ -173,11 +177,19 @@ class Episode(Cursor):
         """The result of a sync or async function, as JSON, computed once for the task and replayed after.
 
         For whatever could differ on a second run: the time, a random number, a user's callback. It is no
-        place for side effects, since a crash can come between the work and its record.
+        place for side effects, since a crash can come between the work and its record. If it raises, the
+        task waits, with `setup_error`, until it is resumed.
         """
         with self._operation("value", label) as position:
             if position not in self._journal.state.values:
-                self._remember(position, label, storable(await invoke(compute)))
+                try:
+                    value = storable(await invoke(compute))
+                except Exception as error:  # If a pattern could catch it, a replay might differ.
+                    log_exception(f"task {self._journal.task_id}: a callback", error, self._journal.secrets)
+                    raise Park(
+                        "setup_error", f'"{label}" raised {describe(error, self._journal.secrets)}'
+                    ) from None
+                self._remember(position, label, value)
                 await self._journal.commit()
             return copy.deepcopy(self._journal.state.values[position].value)
 
@@ -254,6 +266,8 @@ class Episode(Cursor):
             results = await settle_until(
                 {i: explore(i) for i in (won.value if won else work)}, None if won else until
             )
+            for index in work.keys() - results.keys():
+                self._stage.gate.drop(f"{position}.{index}")
             self._remember(f"{position}.won", "winners", list(results))
             return results
 

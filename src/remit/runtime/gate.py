@@ -20,9 +20,8 @@ from remit.core.events import CallEscalated, CallFinished, CallProposed
 from remit.core.messages import ToolCall
 from remit.core.policy import Policy
 from remit.core.task import Call
-from remit.core.tool import Tool
+from remit.core.tool import READ_ON, Tool
 from remit.core.values import Json, digest, shorten
-from remit.runtime.asking.labels import READ_ON
 from remit.runtime.backoff import delay_after
 from remit.runtime.calling.attempts import Attempts, lost_attempt
 from remit.runtime.calling.reconcile import reconcile
@@ -33,6 +32,7 @@ from remit.runtime.unwind import Park, Pause
 
 Delegate: TypeAlias = Callable[[Tool, CallState], Awaitable[CallFinished]]
 
+MAX_DENIALS = 2000
 MAX_INTERRUPTIONS = 5
 """A crash is not the call's fault, so it costs no retry. But one call that crashes every process must end."""
 
@@ -83,6 +83,9 @@ class Gate:
         tool, arguments = self._tools.get(proposal.name), proposal.arguments
         code = message = None
         try:
+            # Denied calls cost no budget, but a pattern that retries one for ever must still end.
+            if len(state.calls) >= 2 * state.created.budget.max_tool_calls + MAX_DENIALS:
+                raise Denied("max_tool_calls", "The task has proposed too many calls.")
             if tool is None:
                 hint = did_you_mean(proposal.name, self._tools.keys() - {READ_ON})
                 raise Denied("unknown_tool", f'There is no tool "{proposal.name}"{hint}')
@@ -143,6 +146,17 @@ class Gate:
                     error = call.error if call.settled else None
                     blocked |= not call.settled or (error is not None and error.then == "fail")
                     derailed |= error is not None and (error.code == "rejected" or error.then == "ask")
+                    if call.proposal.delegated:
+                        derailed |= any(
+                            c.decision and not c.decision.approved
+                            for c in self._under(call.proposal.position)
+                        )
+
+    def drop(self, position: str) -> None:
+        """Close the open calls of a branch that will not go on."""
+        for call in self._under(position):
+            if not call.settled:
+                self._close(call, "not_run", "Its branch was dropped.")
 
     async def _advance(self, id: str, delegate: Delegate) -> None:
         while not (call := self._call(id)).settled and not call.needs_approval:
@@ -194,6 +208,12 @@ class Gate:
             authorise(tool, self._policy, self._scopes)
         except Denied as denial:
             return denial
+        if (
+            call.proposal.verdict == "allow"
+            and not call.attempts
+            and self._policy.rule_for(tool.spec) == "ask"
+        ):
+            return Denied("not_run", "This call now needs approval, so it was not made. Propose it again.")
         return None
 
     def _may_retry(self, call: CallState) -> bool:
@@ -203,6 +223,11 @@ class Gate:
 
     def _close(self, call: CallState, code: str, message: str) -> None:
         self._journal.record(CallFinished(call=call.id, outcome="failed", code=code, message=message))
+
+    def _under(self, position: str) -> list[CallState]:
+        return [
+            c for c in self._journal.state.calls.values() if c.proposal.position.startswith(f"{position}.")
+        ]
 
     def _call(self, id: str) -> CallState:
         return self._journal.state.calls[id]

@@ -32,6 +32,7 @@ def log_exception(what: str, error: BaseException, secrets: Secrets | None = Non
     )
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, secrets: Secrets) -> str:
     """For a task's `detail`, which is content. Not for a log, and not for the model."""
-    return f"{type(error).__name__}: {shorten(whole_characters(str(error)), 2000)}".rstrip(":. ") + "."
+    message = shorten(secrets.redact(whole_characters(str(error))), 2000)
+    return f"{type(error).__name__}: {message}".rstrip(":. ") + "."

@@ -8,6 +8,7 @@ from remit.core.values import as_text, storable
 from remit.runtime.episode import Episode
 from remit.runtime.pattern import Pattern, Refusal
 from remit.runtime.typed import shape_of
+from remit.runtime.unwind import Stop
 
 
 async def conclude(episode: Episode, pattern: Pattern, output: Any) -> TaskEnded:
@@ -16,6 +17,8 @@ async def conclude(episode: Episode, pattern: Pattern, output: Any) -> TaskEnded
     if shape:
         episode._instructions += f"\n\nGive your final answer as {shape.request}"
     result = await episode._run(pattern)
+    if result is None:
+        raise Stop("pattern_error", f"The pattern {pattern.name} returned None. It must return the answer.")
     answer = as_text(storable(result))
     if isinstance(result, Refusal):
         return TaskEnded(reason="refused", answer=answer)

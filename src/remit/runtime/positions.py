@@ -5,6 +5,7 @@ journal has a result there, the operation returns it and does nothing; if not, i
 it. That is the whole of resuming.
 """
 
+import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from remit.core.events import ValueRecorded
 from remit.core.messages import ToolCall
 from remit.core.values import Json, digest
 from remit.runtime.journal.writer import Journal
-from remit.runtime.unwind import Park, Unwind
+from remit.runtime.unwind import Park, Stop, Unwind
 
 T = TypeVar("T")
 
@@ -48,6 +49,13 @@ class Cursor:
             yield
         except Unwind as unwind:
             self._unwinding = unwind
+            if isinstance(unwind, Park) or (isinstance(unwind, Stop) and unwind.reason == "tool_error"):
+                self._journal.barred = unwind
+            raise
+        except asyncio.CancelledError:
+            # If the pattern did this and goes on, it cannot know what became of the operation.
+            advice = "The pattern cancelled an operation. Use the tool's timeout, or episode.speculate."
+            self._unwinding = Stop("pattern_error", advice)
             raise
         finally:
             self._busy = False
@@ -66,10 +74,13 @@ class Cursor:
 
     async def _run(self, work: Callable[[Self], Awaitable[T]]) -> T:
         try:
-            return await work(self)
-        finally:
-            if self._unwinding:
-                raise self._unwinding
+            result = await work(self)
+        except Exception:
+            if self._unwinding is None:
+                raise
+        if self._unwinding:
+            raise self._unwinding
+        return result
 
     def _remember(self, position: str, label: str, value: Json) -> None:
         if position not in self._journal.state.values:

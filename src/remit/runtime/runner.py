@@ -21,14 +21,9 @@ from remit.runtime.stage import Stage, holding_deps, set_up
 from remit.runtime.unwind import GiveUp, Park, Pause, Stop
 
 
-def can_go_on(state: State) -> bool:
-    """A task that its model let down is the one kind that may be resumed after it has ended."""
-    return not state.purged and (state.end is None or state.end.reason == "model_error")
-
-
 async def carry_on(journal: Journal, setup: Setup | None) -> None:
     """Run the task until it is at rest. Without a `setup`, only a cancel can be carried out."""
-    while can_go_on(journal.state):
+    while journal.state.can_go_on:
         if journal.state.cancel:
             end(journal, "cancelled", f"Cancelled by {journal.state.cancel.by}.")
         elif setup is not None:
@@ -39,6 +34,7 @@ async def carry_on(journal: Journal, setup: Setup | None) -> None:
 
 
 async def _run(journal: Journal, setup: Setup) -> None:
+    journal.barred = None
     journal.record(RunStarted(process=this_process()))
     ledger = Ledger(journal)
     seconds = journal.state.created.budget.max_seconds - journal.state.seconds
@@ -73,6 +69,7 @@ async def _stop(play: asyncio.Task[TaskEnded]) -> None:
 
 
 async def _play(journal: Journal, setup: Setup, ledger: Ledger, deadline: float) -> TaskEnded:
+    await journal.commit()  # Any decision that came before this run's start is now in the state.
     async with holding_deps(journal) as stack:
         task, brief = await set_up(journal, setup, journal.state.created.goal, journal.state.brief, stack)
         if journal.state.brief is None:
@@ -97,7 +94,7 @@ def _settle(journal: Journal, how: TaskEnded | BaseException) -> None:
             end(journal, how.reason, str(how))
         case _:
             log_exception(f"task {journal.task_id}: the pattern", how, journal.secrets)
-            end(journal, "pattern_error", f"The pattern raised {describe(how)}")
+            end(journal, "pattern_error", f"The pattern raised {describe(how, journal.secrets)}")
 
 
 def end(
@@ -110,6 +107,8 @@ def end(
             journal.record(lost_attempt(call, "cancelled"))
         elif not call.settled and not call.in_doubt:
             code = "cancelled" if reason == "cancelled" else "not_run"
+            if f"{call.proposal.position}.brief" in state.values:  # Another agent was part way through it.
+                code = "agent_failed"
             journal.record(
                 CallFinished(call=call.id, outcome="failed", code=code, message="The task ended first.")
             )

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from remit.core.caller import TaskContext
 from remit.core.events import TaskBriefed
 from remit.core.policy import Policy
+from remit.core.tool import READ_ON
 from remit.runtime.asking.context import clip_for
-from remit.runtime.asking.labels import READ_ON
 from remit.runtime.asking.ledger import Ledger
 from remit.runtime.asking.steps import Stepper
 from remit.runtime.calling.reading import result_reader
@@ -28,11 +28,12 @@ class Stage:
         policy: Policy,
         task: TaskContext,
         brief: TaskBriefed,
+        path: str = "",
     ) -> None:
         self.journal, self.ledger, self.deadline = journal, ledger, deadline
         self.setup, self.policy, self.brief, self.goal = setup, policy, brief, task.goal
         tools = {spec.name: setup.tools[spec.name] for spec in brief.tools if spec.name in setup.tools}
-        tools[READ_ON] = result_reader(journal, clip_for(setup.router.default.context_window))
+        tools[READ_ON] = result_reader(journal, path, clip_for(setup.router.default.context_window))
         self.gate = Gate(journal, tools, policy, task)
         self.stepper = Stepper(journal, setup.router, ledger, deadline)
 
@@ -66,4 +67,6 @@ async def set_up(
         return task, recorded or journal.secrets.redact_event(await setup.brief(created, task))
     except Exception as error:
         log_exception(f"task {created.id}: deps or instructions", error, journal.secrets)
-        raise Park("setup_error", f"The agent could not be set up. {describe(error)}") from None
+        raise Park(
+            "setup_error", f"The agent could not be set up. {describe(error, journal.secrets)}"
+        ) from None

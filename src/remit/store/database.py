@@ -1,10 +1,12 @@
 """One SQLite file: opening it safely, migrating it, and putting its errors into words."""
 
+import atexit
 import os
 import sqlite3
 import stat
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,12 +18,14 @@ LOCK_WAIT = 10.0
 
 
 class Database:
-    def __init__(self, location: str) -> None:
-        self.location = location
+    def __init__(self, location: str, create: bool) -> None:
+        """Without `create`, a file that is not there reads as empty, and is not made."""
+        self.location, self._create = location, create
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._durable: bool | None = None
         self._pid = os.getpid()
+        _databases.add(self)
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -46,8 +50,10 @@ class Database:
                 yield db
 
     def close(self) -> None:
+        if self._pid != os.getpid():
+            return
         with self._lock:
-            if self._connection is not None and self._pid == os.getpid():
+            if self._connection is not None:
                 self._connection.close()
                 self._connection = None
 
@@ -55,13 +61,15 @@ class Database:
         self.close()
 
     def _open(self) -> sqlite3.Connection:
-        on_disk = self.location != ":memory:"
         path = Path(self.location)
+        on_disk = self.location != ":memory:" and (self._create or path.exists())
         if on_disk:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 path.touch(mode=0o600, exist_ok=False)
-        db = sqlite3.connect(self.location, timeout=LOCK_WAIT, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            path if on_disk else ":memory:", timeout=LOCK_WAIT, isolation_level=None, check_same_thread=False
+        )
         try:
             version = self._version(db)
             if on_disk:
@@ -98,6 +106,14 @@ class Database:
 
 
 _inherited: list[sqlite3.Connection | None] = []
+_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """The last connection to close folds the log into the file, so that the file alone can be copied."""
+    for database in list(_databases):
+        database.close()
 
 
 @contextmanager

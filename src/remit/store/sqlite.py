@@ -7,7 +7,7 @@ from json import dumps
 
 from pydantic import ValidationError
 
-from remit.core.errors import StoreError, TaskBusy, TaskNotFound
+from remit.core.errors import StoreError, TaskBusy, TaskNotFound, UsageError
 from remit.core.events import Event, StepFinished, TaskCreated, decode, encode
 from remit.core.status import RUNNABLE, Status
 from remit.core.store import Lease
@@ -20,9 +20,9 @@ _PAGE = 1000
 
 
 class SqliteStore:
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, create: bool = True) -> None:
         self.location = location
-        self._database = Database(location)
+        self._database = Database(location, create)
 
     def create(self, event: TaskCreated) -> bool:
         with self._database.writing(durable=True) as db:
@@ -180,6 +180,8 @@ class SqliteStore:
         self._database.close()
 
     def _row(self, db: sqlite3.Connection, task_id: str, columns: str) -> sqlite3.Row:
+        if not isinstance(task_id, str):
+            raise UsageError(f"Give the task's id, such as task.id, and not a {type(task_id).__name__}.")
         query = f"SELECT {columns} FROM tasks WHERE id = ?"
         row: sqlite3.Row | None = db.execute(query, (task_id,)).fetchone() if task_id.isascii() else None
         if row is None:

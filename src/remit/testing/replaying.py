@@ -15,8 +15,8 @@ from remit.core.events import Event, TaskBriefed, decode, encode
 from remit.core.messages import ToolCall
 from remit.core.state import State
 from remit.core.task import opening
+from remit.core.tool import READ_ON
 from remit.core.values import Frozen, as_text, shorten
-from remit.runtime.asking.labels import READ_ON
 from remit.runtime.asking.ledger import Ledger
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.episode import Episode
@@ -120,6 +120,7 @@ class _Recording:
     def record(self, event: Event) -> None: ...
     async def carry_out(self, ids: object, delegate: object) -> None: ...
 
+    def drop(self, position: str) -> None: ...
     def permits(self, tool: str) -> None: ...
 
     async def take(self, asking: object) -> None:

@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, ParamSpec, TypeVar, get_args
+from typing import Any, Generic, Never, ParamSpec, TypeVar, get_args
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
@@ -20,7 +20,7 @@ R = TypeVar("R")
 
 
 def tool(
-    *,
+    *bare: Never,
     effect: Effect,
     name: str | None = None,
     description: str | None = None,
@@ -47,6 +47,8 @@ def tool(
             the result if the effect happened and None if it did not, and raises if it cannot tell.
         version: Change it when the tool's meaning changes, to void approvals given for the old one.
     """
+    if bare:  # Taken only so that a bare @tool is told that it lacks `effect`.
+        raise UsageError('Give the effect by name: @tool(effect="read").')
     if effect not in get_args(Effect):
         raise UsageError(f'@tool: unknown effect "{effect}"{did_you_mean(str(effect), get_args(Effect))}')
     declared = {

@@ -53,7 +53,7 @@ class Ledger:
     def spent(self, cap: StopReason) -> Stop:
         limit = getattr(self._journal.state.created.budget, cap)
         return Stop(
-            cap, f"The task reached its budget of {cap}={limit:.10g}. Raise it to let a task go further."
+            cap, f"The task reached its budget of {cap}={limit:.10g}. Start a new one with a higher cap."
         )
 
     def warnings(self, given: Collection[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """One step: pick a model, fit the prompt, reserve the budget, ask, retry or fall back, record the reply."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import Mapping, Set
@@ -126,7 +127,7 @@ class Stepper:
                     tokens=tokens,
                     cost=model.cost(tokens),
                     message=message,
-                    logprobs=reply.logprobs,
+                    logprobs=reply.logprobs and {k: v for k, v in reply.logprobs.items() if math.isfinite(v)},
                 )
             )
         if reply.finish == "length" and allowance.limited_by:

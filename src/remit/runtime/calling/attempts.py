@@ -123,7 +123,8 @@ class Attempts:
         log_exception(f"task {self._task.task_id}: the tool {spec.name}", error, self._journal.secrets)
         timed_out = isinstance(error, TimeoutError | asyncio.CancelledError)
         if spec.effect in ("irreversible", "external") or (spec.effect == "write" and timed_out):
-            return finished(outcome="unknown", code="tool_execution_failed")
+            doubt = "The tool raised an error. It may or may not have taken effect."
+            return finished(outcome="unknown", code="tool_execution_failed", message=doubt)
         retry = spec.repeatable and is_transient(error)
         return finished(outcome="failed", code="tool_execution_failed", then="retry" if retry else None)
 

@@ -1,8 +1,8 @@
 """The runtime's own tool, offered once a result has been clipped or left out: it reads from the journal."""
 
 from remit.core.task import view_call
-from remit.core.tool import Signature, Tool, ToolError
-from remit.runtime.asking.labels import READ_ON, clip_length
+from remit.core.tool import READ_ON, Signature, Tool, ToolError
+from remit.runtime.asking.labels import clip_length
 from remit.runtime.journal.writer import Journal
 from remit.tools.function import tool
 
@@ -17,11 +17,14 @@ READ_RESULT = Signature(
 )
 
 
-def result_reader(journal: Journal, page_tokens: int) -> Tool:
+def result_reader(journal: Journal, path: str, page_tokens: int) -> Tool:
+    """It reads only under `path`, so an agent that is used as a tool cannot read its parent's results."""
+
     @tool(effect="read", name=READ_ON)
     async def read_result(result: str | int | float, offset: int = 0) -> str:
         state = journal.state
-        if (id := state.call_ids.get(str(result))) is None or not state.calls[id].settled:
+        id = state.call_ids.get(str(result)) if str(result).startswith(path) else None
+        if id is None or not state.calls[id].settled:
             raise ToolError(f'There is no result "{result}".', code="not_found")
         text = view_call(state.calls[id]).text
         start = max(offset, 0)

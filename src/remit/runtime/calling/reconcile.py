@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sized
 from functools import partial
 
 from remit.core.calls import Attempt
@@ -26,7 +27,7 @@ async def reconcile(journal: Journal, attempts: Attempts, tool: Tool, id: str) -
     """
     while (call := journal.state.calls[id]).in_doubt:
         doubtful = [attempt for attempt in call.attempts if attempt.in_doubt]
-        wait = max(map(_last_seen, doubtful)) + tool.spec.timeout - time.time()
+        wait = max(_last_seen(attempt, tool) for attempt in doubtful) + tool.spec.timeout - time.time()
         cannot_land = wait <= 0 and all(attempt.stopped or is_dead(attempt.process) for attempt in doubtful)
         try:
             found = await invoke(partial(tool.reconcile, *attempts.inputs(tool, call)), tool.spec.timeout)
@@ -34,6 +35,8 @@ async def reconcile(journal: Journal, attempts: Attempts, tool: Tool, id: str) -
             log_exception(f"task {journal.task_id}: reconciling {tool.spec.name}", error, journal.secrets)
             return False
         if found is not None and found is not False:
+            if isinstance(found, Sized | int) and not found:  # An empty result, or a search with no hits?
+                return False
             journal.record(
                 CallResolved(call=id, outcome="succeeded", by=RECONCILE, value=_value(tool, found))
             )
@@ -50,10 +53,10 @@ async def reconcile(journal: Journal, attempts: Attempts, tool: Tool, id: str) -
     return True
 
 
-def _last_seen(attempt: Attempt) -> float:
-    if attempt.result is None or attempt.result.code == "interrupted":
-        return attempt.started
-    return attempt.result.at
+def _last_seen(attempt: Attempt, tool: Tool) -> float:
+    """The latest time at which it may have sent something. Nobody recorded when a dead process died."""
+    ended = attempt.result.at if attempt.result else time.time()
+    return ended if attempt.stopped else min(ended, attempt.started + tool.spec.timeout)
 
 
 def _value(tool: Tool, found: object) -> Json:

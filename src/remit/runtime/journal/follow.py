@@ -16,6 +16,7 @@ async def follow(
 ) -> AsyncGenerator[Event | Delta]:
     """The writer only drops a note in the reader's inbox, so a slow reader slows nobody."""
     inbox: deque[int | Delta] = deque()
+    ahead: deque[Event] = deque()
     arrived = asyncio.Event()
 
     def receive(item: int | Delta) -> None:
@@ -37,10 +38,11 @@ async def follow(
                 await arrived.wait()
             if isinstance(item := inbox.popleft(), Delta):
                 yield item
-            elif item > seen:
-                # Only up to the note, so that events keep their order with the deltas behind it.
-                for event in (await link.do(link.store.read, task_id, seen))[: item - seen]:
-                    state.apply(event)
-                    seen = event.seq
-                    if seen > after:
-                        yield event
+                continue
+            # Only up to the note, so that events keep their order with the deltas behind it.
+            while seen < item:
+                ahead = ahead or deque(await link.do(link.store.read, task_id, seen))
+                state.apply(event := ahead.popleft())
+                seen = event.seq
+                if seen > after:
+                    yield event

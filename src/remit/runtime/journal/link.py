@@ -15,7 +15,7 @@ from remit.core.secrets import Secrets
 from remit.core.state import State
 from remit.core.store import Lease, Store
 from remit.runtime.concurrency.threads import Threads
-from remit.runtime.log import log_event, logger
+from remit.runtime.log import log_event, log_exception, logger
 from remit.runtime.origin import stop_if_loading
 
 P = ParamSpec("P")
@@ -132,3 +132,5 @@ class Link:
                     self._tell(task_id, head)
             except StoreError as error:  # The task's own next write will meet it too, and report it.
                 logger.debug("%s", error)
+            except Exception as error:  # Every lease of this process depends on this thread.
+                log_exception("Watching the store", error)

@@ -1,6 +1,7 @@
 """A task's journal, in the hands of the one run that holds its lease."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -9,7 +10,7 @@ from functools import partial
 from typing import TypeVar
 
 from remit.core import events as e
-from remit.core.errors import StoreError, TaskBusy
+from remit.core.errors import StoreError, TaskBusy, UsageError
 from remit.core.secrets import Secrets
 from remit.core.state import State, is_outside
 from remit.core.store import Lease
@@ -17,7 +18,7 @@ from remit.runtime.concurrency.threads import call_soon
 from remit.runtime.journal import link as links
 from remit.runtime.journal.process import is_dead, this_process
 from remit.runtime.log import log_exception
-from remit.runtime.unwind import Stop
+from remit.runtime.unwind import Stop, Unwind
 
 T = TypeVar("T")
 
@@ -28,6 +29,17 @@ class Observer:
 
     on_event: Callable[[e.Event], object] | None = None
     on_delta: Callable[[e.Delta], object] | None = None
+
+    def __post_init__(self) -> None:
+        if any(map(inspect.iscoroutinefunction, (self.on_event, self.on_delta))):
+            raise UsageError(
+                "on_event and on_delta are plain functions. In async code, use agent.tasks.events."
+            )
+
+    def tell(self, *events: e.Event) -> None:
+        if self.on_event:
+            for event in events:
+                _call(self.on_event, event)
 
 
 class Journal:
@@ -46,6 +58,8 @@ class Journal:
         self.secrets = secrets
         self.halted = asyncio.Event()
         """Set when the run must stop: the task was cancelled, or the journal can take no more."""
+        self.barred: Unwind | None = None
+        """Why no branch of this run may start anything more."""
         self._link, self._lease, self._observer = link, lease, observer
         self._loop = asyncio.get_running_loop()
         self._written = events
@@ -109,6 +123,8 @@ class Journal:
             raise self._broken
         if self.state.cancel:
             raise Stop("cancelled", f"Cancelled by {self.state.cancel.by}.")
+        if self.barred:
+            raise self.barred
         if self._closed or self.state.run is None:
             raise asyncio.CancelledError
 
@@ -166,20 +182,18 @@ class Journal:
         return True
 
     async def _catch_up(self) -> None:
+        self._known_head = 0
         news = await self._link.do(self._link.store.read, self.task_id, len(self._written))
         if not all(map(is_outside, news)):
             raise TaskBusy(f"Another process has taken over task {self.task_id}, so this one has stopped.")
         self._accept(news)
-        self._known_head = len(self._written)
         self.state = self._link.fold(self.task_id, self._written + self._unwritten)
         if self.state.cancel:
             self.halted.set()
 
     def _accept(self, events: list[e.Event]) -> None:
         self._written += events
-        if self._observer.on_event:
-            for event in events:
-                _call(self._observer.on_event, event)
+        self._observer.tell(*events)
 
 
 def _wake(waiters: list[asyncio.Future[None]]) -> None:

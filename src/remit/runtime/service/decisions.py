@@ -17,8 +17,11 @@ def approve(
     call = _call(state, id)
     if arguments is not None:
         arguments = _check_edit(state, call, arguments, setup)
-    if call.decision and call.decision.approved and arguments in (None, call.arguments):
-        return None
+    if call.decision and call.decision.approved:
+        # Somebody else's plain approval is of the arguments as proposed, which an edit has replaced.
+        plain_repeat = arguments is None and (not call.edited or call.decision.by == by)
+        if plain_repeat or arguments == call.arguments:
+            return None
     _require_undecided(state, call)
     edited = None if arguments == call.arguments else arguments
     return CallDecided(call=id, approved=True, by=by, arguments=edited)
@@ -66,7 +69,7 @@ def answer(state: State, id: str | None, by: str, text: str) -> QuestionAnswered
 
 
 def cancel(state: State, by: str) -> CancelRequested | None:
-    return None if state.end or state.cancel else CancelRequested(by=by)
+    return CancelRequested(by=by) if state.can_go_on and not state.cancel else None
 
 
 def purge(state: State, by: str) -> TaskPurged | None:
@@ -76,6 +79,8 @@ def purge(state: State, by: str) -> TaskPurged | None:
 
 
 def _call(state: State, id: str) -> CallState:
+    if not isinstance(id, str):
+        raise DecisionError("Give the call's id, such as task.pending[0].id.")
     if id not in state.calls:
         waiting = [item.id for item in state.waiting_for() if isinstance(item, CallState)]
         hint = (
@@ -88,9 +93,8 @@ def _call(state: State, id: str) -> CallState:
 def _require_undecided(state: State, call: CallState) -> None:
     which = f"Call {call.id} of task {state.created.id}"
     if decision := call.decision:
-        raise DecisionError(
-            f"{which} was already {'approved' if decision.approved else 'rejected'}, by {decision.by}."
-        )
+        verb = "approved with edits" if call.edited else "approved" if decision.approved else "rejected"
+        raise DecisionError(f"{which} was already {verb}, by {decision.by}.")
     _require_open(state)
     if not call.needs_approval:
         advice = " Its outcome is unknown: resolve it." if call.in_doubt else ""

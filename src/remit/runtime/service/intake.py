@@ -69,7 +69,7 @@ def check_json(value: object, what: str) -> Json:
 def check_name(name: object, what: str) -> str:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise UsageError(
-            f"{what} must be 1 to 128 letters, digits or _ . : - and start with one of the first three."
+            f"{what} must be 1 to 128 characters: A-Z, a-z, 0-9 and _, and after the first also . : and -"
         )
     return name
 
@@ -87,7 +87,7 @@ def new_task(setup: Setup, goal: str, options: TaskOptions) -> TaskCreated:
             raise UsageError(f'tools: the agent has no tool "{name}"{did_you_mean(str(name), names)}')
     try:
         caller = given.get("caller", local_user())
-        caller = Caller(id=caller) if isinstance(caller, str) else Caller.model_validate(caller)
+        caller = Caller.model_validate(caller if isinstance(caller, Caller | dict) else {"id": caller})
         project = check_name(given.get("project", "default"), "A project's name")
         event = TaskCreated(
             seq=1,

@@ -21,7 +21,7 @@ from remit.runtime.calling.attempts import GRACE_SECONDS
 from remit.runtime.journal.follow import follow
 from remit.runtime.journal.link import POLL_SECONDS, Link
 from remit.runtime.journal.writer import Journal, Observer
-from remit.runtime.runner import can_go_on, carry_on
+from remit.runtime.runner import carry_on
 from remit.runtime.service import decisions
 from remit.runtime.service.intake import TaskOptions, check_json, check_text, local_user, new_task
 from remit.runtime.service.worker import working
@@ -144,7 +144,7 @@ class Tasks(Generic[Output]):
     async def cancel(self, task_id: str, *, by: str | None = None) -> Task[Output]:
         """No call starts after this is recorded. Waits a few seconds for whoever runs the task to stop."""
         task = await self._decide(task_id, by, decisions.cancel)
-        if task.status not in RUNNABLE:
+        if task.status not in RUNNABLE and task.stop_reason != "model_error":
             return task
         with suppress(TaskBusy):
             await self._carry_on(task_id, None, Observer(), patience=GRACE_SECONDS + 3)
@@ -191,20 +191,18 @@ class Tasks(Generic[Output]):
         created = await self._link.do(new_task, setup, goal, options)
         await setup.router.default.prepare()  # A missing key should not leave a task behind.
         state = await self._link.do(self._insert, created)
-        if observer.on_event and state.created is created:
-            observer.on_event(created)
+        if state.created is created:
+            observer.tell(created)
         return self._view(await self._carry_on(created.id, setup, observer, float("inf"), only_runnable=True))
 
     async def _resume(self, task_id: str, observer: Observer, patience: float) -> Task[Output]:
         """With patience, wait for whoever is running it, and do nothing more if they bring it to rest."""
         setup, state = self._agent(), await self._link.do(self._link.load, task_id)
         if state.created.agent != setup.name:
-            raise UsageError(
-                f'Task {task_id} belongs to the agent "{state.created.agent}", not "{setup.name}".'
-            )
+            raise UsageError(f'Task {task_id} belongs to the agent "{state.created.agent}". Use that one.')
         if state.purged:
             raise UsageError(f"Task {task_id} was purged, so it cannot go on.")
-        if can_go_on(state) and (not patience or state.status in RUNNABLE):
+        if state.can_go_on and (not patience or state.status in RUNNABLE):
             await setup.router.default.prepare()
             state = await self._carry_on(task_id, setup, observer, patience, only_runnable=bool(patience))
         return self._view(state)
