@@ -100,11 +100,11 @@ class Agent(Generic[Output]):
             from remit.tools.workspace import workspace_tools
 
             tools = [*workspace_tools(workspace, hidden=[Path(journals.location)]), *tools]
-        helpers = [tool.setup for tool in tools if isinstance(tool, AgentTool)]
-        for helper in helpers:
-            hidden = hidden.joined_with(helper.secrets)
+        delegates = [tool.setup for tool in tools if isinstance(tool, AgentTool)]
+        for delegate in delegates:
+            hidden = hidden.joined_with(delegate.secrets)
         by_name = _index(tools, hidden)
-        in_reach = [*by_name, *(name for helper in helpers for each in helper.reach() for name in each.tools)]
+        in_reach = [*by_name, *(name for setup in delegates for each in setup.reach() for name in each.tools)]
         # Whoever carries the task on may not have this process's environment.
         inherited = {} if model else {"default_model": os.environ.get("REMIT_MODEL") or "local"}
         setup = Setup(

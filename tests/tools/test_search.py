@@ -90,14 +90,6 @@ def test_without_a_match_a_very_small_folder_is_given_whole(search):
     assert search("zebra", {"b.txt": "Striped horses graze."}).endswith("Striped horses graze.")
 
 
-def test_a_match_on_a_common_word_alone_is_left_out_beside_a_good_one(search):
-    files = {f"{n}.txt": f"The tour lasts {n} hours." for n in range(6)} | {
-        "b.txt": "The cave tour is closed."
-    }
-
-    assert "hours" not in search("cave tour", files)
-
-
 def test_the_list_of_files_is_bounded(search):
     result = search("*", {f"file-{number}.txt": "" for number in range(300)})
     assert len(result) < 900

@@ -16,7 +16,6 @@ _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])"  # \w leaves ou
 _WORD = re.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:[-_]|(?<=\d)[.,](?=\d)){_LETTER}+)*")
 _JOINT = re.compile(r"[-_.,]|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u00ad]")
-_WEAKEST = 0.3
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
 
 # In a small folder these are rare enough for BM25 to take them for the point of the question.
@@ -28,7 +27,7 @@ _FILLER = re.compile(
 
 
 def rank(passages: Sequence[Passage], query: str) -> list[Passage]:
-    """The passages that best match the query in their text, heading or file name, best first."""
+    """The passages that share a word with the query in their text, heading or file name, best first."""
     wanted = _query_terms(query)
     if not wanted:
         return []
@@ -44,11 +43,10 @@ def rank(passages: Sequence[Passage], query: str) -> list[Passage]:
         )
         index.executemany("INSERT INTO p (rowid, file, heading, text) VALUES (?, ?, ?, ?)", rows)
         matches = index.execute(
-            "SELECT rowid, -bm25(p, 1, 2, 1) AS score FROM p WHERE p MATCH ? ORDER BY score DESC, rowid",
+            "SELECT rowid FROM p WHERE p MATCH ? ORDER BY bm25(p, 1, 2, 1), rowid",
             [" OR ".join(f'"{term}"' for term in wanted)],
-        ).fetchall()
-    # A match far below the best shares only a common word with the query, and would mislead a small model.
-    return [passages[position] for position, score in matches if score >= matches[0][1] * _WEAKEST]
+        )
+        return [passages[position] for (position,) in matches]
 
 
 def _query_terms(query: str) -> list[str]:

@@ -33,8 +33,8 @@ _GUIDE = (
     'To use tools, reply with JSON: {{"calls": [{{"name": "...", "arguments": {{...}}}}]}}'
 )
 _WHAT_NEXT = 'My request was: "{}"\nIf that answers it, call {}. Otherwise make the next call.'
-_ANSWER_NOW = "Using the results above, reply to my request in plain words: {}"
-_NO_MORE_CALLS = Settings(extra={"stop": ["<tool_output", "<tool_call", '{"calls"', '{"name"']})
+_ANSWER_NOW = "Using the results above, reply to my request briefly, in plain words: {}"
+_NO_MORE_CALLS = Settings(extra={"stop": ["<tool_output", "<tool_call", '{"calls"', '{"answer"']})
 
 
 async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Send) -> Reply:
