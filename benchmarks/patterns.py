@@ -61,11 +61,17 @@ def makes_24(answer: str, expected: str) -> bool:
     return False
 
 
+def last_number(answer: str) -> str:
+    """As in the paper, the vote is on the number that a worked solution ends with."""
+    numbers = re.findall(r"-?\d+(?:\.\d+)?", answer.replace(",", ""))
+    return str(float(numbers[-1])) if numbers else answer
+
+
 def gsm8k(path: Path) -> dict[str, Any]:
     rows = [json.loads(line) for line in path.read_text().splitlines()]
     patterns = {
         "direct": "direct",
-        "self-consistency": configure("self-consistency", inner="direct"),
+        "self-consistency": configure("self-consistency", inner="direct", normalise=last_number),
         "codeact": "codeact",
     }
     return {"dataset": rows, "patterns": patterns, "scorer": numeric}

@@ -304,6 +304,8 @@ def test_a_task_waits_when_bubblewrap_cannot_start(shop, kind, monkeypatch, tmp_
 def test_granted_files_are_untrusted_input(world, tmp_path, granted, status):
     (folder := tmp_path / "data").mkdir()
     chosen = codeact.using(files={"/data": folder} if granted else {})
-    agent = world.agent([python("send_email('a')"), "Done."], pattern=chosen, policy={"send_email": "guarded"})
+    agent = world.agent(
+        [python("send_email('a')"), "Done."], pattern=chosen, policy={"send_email": "guarded"}
+    )
 
     assert agent.run("Go.").status == status

@@ -87,7 +87,7 @@ def test_an_unexpected_exception_is_logged_and_its_text_goes_nowhere(world, capl
         False,
     )
     assert "RuntimeError" in caplog.text
-    assert "step_finished" in caplog.text
+    assert all(text in caplog.text for text in ("step_finished", "step 2 took", "call c1 took"))
     assert "Private" not in caplog.text
     assert "hunter2" not in caplog.text + told(world) + world.stored_bytes().decode("latin-1")
 

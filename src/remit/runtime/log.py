@@ -3,9 +3,11 @@
 import logging
 import os
 import traceback
+from collections.abc import Iterable
 
-from remit.core.events import Event, encode
+from remit.core.events import CallFinished, Event, StepFinished, encode
 from remit.core.secrets import Secrets
+from remit.core.state import State
 from remit.core.values import shorten, whole_characters
 
 logger = logging.getLogger("remit")
@@ -18,6 +20,19 @@ def _with_content() -> bool:
 def log_event(task_id: str, event: Event) -> None:
     if logger.isEnabledFor(logging.INFO):
         logger.info("task %s %s", task_id, encode(event if _with_content() else event.purged()))
+
+
+def log_durations(state: State, events: Iterable[Event]) -> None:
+    for event in events if logger.isEnabledFor(logging.INFO) else ():
+        if isinstance(event, StepFinished):
+            step = state.steps[event.position]
+            what, seconds = f"step {step.number}", event.at - step.began
+        elif isinstance(event, CallFinished) and event.attempt:
+            attempts = state.calls[event.call].attempts  # Fewer, if a late result made this attempt needless.
+            what, seconds = f"call {event.call}", event.at - attempts[: event.attempt][-1].started
+        else:
+            continue
+        logger.info("task %s %s took %.3f s", state.created.id, what, seconds)
 
 
 def log_exception(what: str, error: BaseException, secrets: Secrets | None = None) -> None:

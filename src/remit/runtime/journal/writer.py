@@ -17,7 +17,7 @@ from remit.core.store import Lease
 from remit.runtime.concurrency.threads import call_soon
 from remit.runtime.journal import link as links
 from remit.runtime.journal.process import is_dead, this_process
-from remit.runtime.log import log_exception
+from remit.runtime.log import log_durations, log_exception
 from remit.runtime.unwind import Stop, Unwind
 
 T = TypeVar("T")
@@ -179,6 +179,7 @@ class Journal:
         del self._unwritten[: len(batch)]
         self._accept(batch)
         self._link.announce(self.task_id, *batch)
+        log_durations(self.state, batch)
         return True
 
     async def _catch_up(self) -> None:
