@@ -53,7 +53,7 @@ def main() -> None:
 
     later = steps_of(model, "react", TOWNS)[1:]
     cached, total = sum(tokens.cached for tokens in later), sum(tokens.input for tokens in later)
-    print(f"{model.name}, steps 2 to 10: {cached:,} of {total:,} prompt tokens cached ({cached / total:.0%})")
+    print(f"{model.name}, steps 2 to 10: {cached:,} of {total:,} prompt tokens cached ({cached / total:.1%})")
 
     react, rewoo = (sum(t.input for t in steps_of(model, name, TOWNS[:5])) for name in ("react", "rewoo"))
     print(f"Five calls: ReAct {react:,} prompt tokens, ReWOO {rewoo:,} ({rewoo / react:.0%})")

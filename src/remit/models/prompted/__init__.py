@@ -34,7 +34,7 @@ _GUIDE = (
 )
 _WHAT_NEXT = 'My request was: "{}"\nIf that answers it, call {}. Otherwise make the next call.'
 _ANSWER_NOW = "Using the results above, reply to my request briefly, in plain words: {}"
-_NO_MORE_CALLS = Settings(extra={"stop": ["<tool_output", "<tool_call", '{"calls"', '{"answer"']})
+_NO_MORE_CALLS = Settings(extra={"stop": ["<tool_", '{"calls"', '{"answer"', '{"name": "answer"']})
 
 
 async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Send) -> Reply:

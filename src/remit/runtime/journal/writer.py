@@ -62,6 +62,7 @@ class Journal:
         """Why no branch of this run may start anything more."""
         self._link, self._lease, self._observer = link, lease, observer
         self._loop = asyncio.get_running_loop()
+        self._watcher = links.Watcher(partial(call_soon, self._loop, self._hear), lease=lease)
         self._written = events
         self._unwritten: list[e.Event] = []
         self._durable = False
@@ -86,8 +87,7 @@ class Journal:
         taking = asyncio.ensure_future(link.do(take))
         try:
             journal = cls(link, lease, await asyncio.shield(taking), secrets, observer)
-            watcher = links.Watcher(partial(call_soon, journal._loop, journal._hear), lease=lease)
-            with link.watching(task_id, watcher):
+            with link.watching(task_id, journal._watcher):
                 try:
                     yield journal
                 finally:
@@ -178,6 +178,7 @@ class Journal:
             return False
         del self._unwritten[: len(batch)]
         self._accept(batch)
+        self._watcher.head = max(self._watcher.head, batch[-1].seq)  # Our own events are no news to us.
         self._link.announce(self.task_id, *batch)
         log_durations(self.state, batch)
         return True
