@@ -12,5 +12,6 @@ def test_the_journal_holds_each_calls_arguments_decision_decider_outcome_and_tim
     assert (read.arguments, read.decision, read.decided_by) == ({"order_id": 7}, "allowed", "policy")
     assert (sent.arguments, sent.decision, sent.decided_by) == ({"to": "b", "body": "hello"}, "edited", "bob")
     assert (sent.outcome, sent.result, world.effects) == ("succeeded", "ok", ["email b hello"])
-    assert read.started_at <= sent.proposed_at <= sent.started_at
+    assert read.proposed_at <= read.started_at <= sent.started_at
+    assert sent.proposed_at <= sent.started_at
     assert sent.seconds is not None

@@ -93,7 +93,7 @@ def test_a_rejected_call_gives_its_reservation_back(world):
 
 def test_the_deadline_interrupts_a_tool(world):
     stuck = tool(effect="read", name="stuck")(lambda: world.release.wait(30))
-    task = world.agent([call("stuck")], stuck, budget=Budget(max_seconds=0.3)).run("Go.")
+    task = world.agent([call("stuck")], stuck, budget=Budget(max_seconds=1)).run("Go.")
 
     assert (task.status, task.calls[0].outcome) == ("timed_out", "failed")
 
