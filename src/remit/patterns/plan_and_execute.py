@@ -17,7 +17,7 @@ PLAN = Message.instruction("Make a short plan for the request: the fewest steps,
 EXECUTE = Message.instruction("Do only this step of the plan now, and report what it gave:")
 CHECK = Message.instruction("Given what has happened, will the remaining steps still fulfil the request?")
 REPLAN = Message.instruction("Plan again. List only the steps that are still to do, or none.")
-ANSWER = Message.instruction("The plan is done. Answer the request from its results.")
+ANSWER = Message.instruction("The plan is done. From its results, answer the request in plain words:")
 
 
 class Check(BaseModel):
@@ -72,4 +72,6 @@ async def plan_and_execute(
             if (replans := replans + 1) > max_replans:
                 raise GiveUp(f"The plan still did not hold after {max_replans} revisions. {check.reason}")
             ahead = await make_plan(REPLAN, check.reason or "The plan no longer holds.")
-    return await respond(episode, [*messages, ANSWER], tools)
+    # Said again, or a small model answers the plan's last step instead.
+    goal = Message.data(episode.goal, origin="model", source="request")
+    return await respond(episode, [*messages, ANSWER, goal], tools)
