@@ -122,7 +122,7 @@ def main() -> None:
         if options.suite == "hotpotqa"
         else "Be brief.",
         settings=Settings(max_output_tokens=250),
-        budget=Budget(max_seconds=3600),
+        budget=Budget(max_seconds=86_400),
         store=options.store,
     )
     result = evaluate(
