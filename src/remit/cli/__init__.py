@@ -7,7 +7,19 @@ import sys
 
 import typer
 
-from remit.cli import chatting, deciding, inspecting, racing, running
+from remit.cli import (
+    chatting,
+    deciding,
+    documents,
+    inspecting,
+    keys,
+    mcp,
+    memory,
+    projects,
+    racing,
+    running,
+    serving,
+)
 from remit.core.errors import RemitError, UsageError
 
 app = typer.Typer(
@@ -18,7 +30,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (running, chatting, inspecting, deciding, racing):
+for group in (
+    running,
+    chatting,
+    inspecting,
+    deciding,
+    racing,
+    documents,
+    memory,
+    projects,
+    mcp,
+    serving,
+    keys,
+):
     app.add_typer(group.commands)
 
 

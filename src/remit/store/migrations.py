@@ -6,25 +6,14 @@ To change the schema or the form of a stored event, add a step. Never edit one t
 import sqlite3
 from collections.abc import Callable
 
+from remit.store.schema import journal, knowledge, service
+
 APPLICATION_ID = int.from_bytes(b"rmit")
 
 
-def _journal(db: sqlite3.Connection) -> None:
-    # Apart from the lease, a row of `tasks` only caches what the task's events say.
-    db.execute(
-        """CREATE TABLE tasks (
-            n INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
-            agent TEXT NOT NULL, project TEXT NOT NULL, caller TEXT NOT NULL, goal TEXT NOT NULL,
-            status TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL, head INTEGER NOT NULL,
-            lease_process TEXT, lease_token TEXT, lease_until REAL)"""
-    )
-    db.execute("CREATE INDEX tasks_by_status ON tasks (status)")
-    db.execute(
-        """CREATE TABLE events (
-            task INTEGER NOT NULL REFERENCES tasks, seq INTEGER NOT NULL,
-            kind TEXT NOT NULL, body TEXT NOT NULL,
-            UNIQUE (task, seq))"""
-    )
+def _first(db: sqlite3.Connection) -> None:
+    for part in (journal, knowledge, service):
+        part.create(db)
 
 
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_journal]
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_first]

@@ -22,10 +22,10 @@ _PAGE = 1000
 class SqliteStore:
     def __init__(self, location: str, create: bool = True) -> None:
         self.location = location
-        self._database = Database(location, create)
+        self.database = Database(location, create)
 
     def create(self, event: TaskCreated) -> bool:
-        with self._database.writing(durable=True) as db:
+        with self.database.writing(durable=True) as db:
             goal = shorten(event.goal, 200)
             row = db.execute(
                 "INSERT OR IGNORE INTO tasks"
@@ -38,7 +38,7 @@ class SqliteStore:
             return bool(row.rowcount)
 
     def read(self, task_id: str, after: int = 0) -> list[Event]:
-        with self._database.reading() as db:
+        with self.database.reading() as db:
             n, head = self._row(db, task_id, "n, head")
             rows = db.execute(
                 "SELECT body FROM events WHERE task = ? AND seq > ? AND seq <= ? ORDER BY seq",
@@ -52,7 +52,7 @@ class SqliteStore:
         self, task_id: str, events: Sequence[Event], status: Status, *, lease: Lease | None, durable: bool
     ) -> bool:
         bodies = [encode(event) for event in events]
-        with self._database.writing(durable) as db:
+        with self.database.writing(durable) as db:
             n, head, token, old_status = self._row(db, task_id, "n, head, lease_token, status")
             if lease is not None and lease.token != token:
                 raise TaskBusy(f"Another process has taken over task {task_id}, so this one has stopped.")
@@ -69,12 +69,12 @@ class SqliteStore:
             return True
 
     def heads(self, task_ids: Collection[str]) -> dict[str, int]:
-        with self._database.reading() as db:
+        with self.database.reading() as db:
             query = "SELECT id, head FROM tasks WHERE id IN (SELECT value FROM json_each(?))"
             return dict(db.execute(query, (dumps(list(task_ids)),)))
 
     def acquire(self, lease: Lease, seconds: float, is_dead: Callable[[str], bool]) -> None:
-        with self._database.writing() as db:
+        with self.database.writing() as db:
             n, holder, until = self._row(db, lease.task_id, "n, lease_process, lease_until")
             if _is_held(holder, until, is_dead):
                 raise TaskBusy(
@@ -87,14 +87,14 @@ class SqliteStore:
             )
 
     def renew(self, leases: Collection[Lease], seconds: float) -> None:
-        with self._database.writing() as db:
+        with self.database.writing() as db:
             db.executemany(
                 "UPDATE tasks SET lease_until = ? WHERE id = ? AND lease_token = ?",
                 [(time.time() + seconds, lease.task_id, lease.token) for lease in leases],
             )
 
     def release(self, lease: Lease) -> None:
-        with self._database.writing() as db:
+        with self.database.writing() as db:
             db.execute(
                 "UPDATE tasks SET lease_process = NULL, lease_token = NULL, lease_until = NULL"
                 " WHERE id = ? AND lease_token = ?",
@@ -103,7 +103,7 @@ class SqliteStore:
 
     def runnable(self, agent: str, limit: int, is_dead: Callable[[str], bool]) -> list[str]:
         found: list[str] = []
-        with self._database.reading() as db:
+        with self.database.reading() as db:
             rows = db.execute(
                 "SELECT id, lease_process, lease_until FROM tasks"
                 " WHERE status IN (?, ?, ?) AND agent = ? ORDER BY n",
@@ -127,7 +127,7 @@ class SqliteStore:
         before: str | None,
         limit: int,
     ) -> list[TaskSummary]:
-        with self._database.reading() as db:
+        with self.database.reading() as db:
             filters = {"project =": project, "agent =": agent, "caller =": caller, "status =": status}
             if before is not None:
                 (filters["n <"],) = self._row(db, before, "n")
@@ -146,7 +146,7 @@ class SqliteStore:
     def spending(self, since: float) -> Iterator[tuple[str, StepFinished]]:
         last = 0
         while True:
-            with self._database.reading() as db:
+            with self.database.reading() as db:
                 rows = db.execute(
                     "SELECT events.rowid, id, project, body FROM events CROSS JOIN tasks ON task = n"
                     " WHERE events.rowid > ? AND kind = 'step_finished' AND updated >= ?"
@@ -162,14 +162,14 @@ class SqliteStore:
             last = rows[-1][0]
 
     def purge(self, task_id: str) -> None:
-        with self._database.writing(durable=True) as db:
+        with self.database.writing(durable=True) as db:
             (n,) = self._row(db, task_id, "n")
             db.executemany(
                 "UPDATE events SET body = ? WHERE task = ? AND seq = ?",
                 [(encode(event.purged()), n, event.seq) for event in self.read(task_id)],
             )
             db.execute("UPDATE tasks SET goal = '' WHERE n = ?", (n,))
-        with self._database.reading() as db:
+        with self.database.reading() as db:
             if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise StoreError(
                     f"Task {task_id} is purged, but a program that is reading {self.location} keeps old "
@@ -177,7 +177,7 @@ class SqliteStore:
                 )
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def _row(self, db: sqlite3.Connection, task_id: str, columns: str) -> sqlite3.Row:
         if not isinstance(task_id, str):
