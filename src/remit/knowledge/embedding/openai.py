@@ -1,0 +1,127 @@
+"""Embeddings from OpenAI, or from any server that answers /embeddings as it does."""
+
+import asyncio
+import json
+import os
+import random
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from importlib.util import find_spec
+from itertools import count
+from typing import TYPE_CHECKING
+
+from remit.core.errors import UsageError
+from remit.core.model import ModelError
+from remit.knowledge.embedding.embedder import (
+    NEEDS_EXTRA,
+    Embedder,
+    EmbeddingError,
+    Vectors,
+    clipped,
+    unit_rows,
+)
+from remit.models.providers import PROVIDERS
+
+if TYPE_CHECKING:
+    from remit.models.transport import Transport
+
+BATCH_TEXTS = 32
+"""Some self-hosted servers take no more, and with the longest texts it is within OpenAI's limit on tokens."""
+MAX_ATTEMPTS = 5
+FIRST_DELAY = 0.5
+LONGEST_DELAY = 60.0
+_SHORTEST_CHARS = 200
+_random = random.Random()  # Not the module's own, whose sequence a user may have seeded.
+
+
+class OpenAIEmbedder(Embedder):
+    """`base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. `timeout` is in seconds."""
+
+    def __init__(
+        self, model: str, *, base_url: str | None = None, api_key: str | None = None, timeout: float = 120.0
+    ) -> None:
+        if not model.strip():
+            raise UsageError('The embedder has no model. Write it as "openai:text-embedding-3-small".')
+        self.name = f"openai:{model}"
+        self._model, self._base_url, self._api_key, self._timeout = model, base_url, api_key, timeout
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        if find_spec("numpy") is None:
+            raise UsageError(NEEDS_EXTRA)
+        inputs = [text or " " for text in clipped(texts)]  # The API refuses an empty one.
+
+        def run() -> Vectors:
+            with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+                return runner.run(self._embed(inputs))
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:  # A notebook, where this thread has a loop already.
+            with ThreadPoolExecutor(1) as other:
+                return other.submit(run).result()
+        return run()
+
+    async def _embed(self, texts: list[str]) -> Vectors:
+        import numpy as np
+
+        rows: list[Vectors] = []
+        for start in range(0, len(texts), BATCH_TEXTS):
+            rows += await self._batch(texts[start : start + BATCH_TEXTS])
+        if len({len(row) for row in rows}) > 1:
+            raise EmbeddingError(f"{self.name} gave vectors of different lengths. Check the server.")
+        return unit_rows(np.array(rows), self.name)
+
+    async def _batch(self, texts: list[str]) -> list[Vectors]:
+        for attempt in count(1):
+            try:
+                return await self._request(texts)
+            except ModelError as error:
+                if error.fault == "context_length" and len(texts) > 1:
+                    break
+                if error.fault == "context_length" and len(texts[0]) > _SHORTEST_CHARS:
+                    # The window is not known, so this is how a text is cut to it, as a local model cuts it.
+                    return await self._batch([texts[0][: len(texts[0]) * 2 // 3]])
+                delay = error.retry_after
+                if delay is None:
+                    delay = FIRST_DELAY * 2 ** (attempt - 1) * _random.uniform(0.5, 1.0)
+                if error.fault != "transient" or attempt == MAX_ATTEMPTS or delay > LONGEST_DELAY:
+                    raise EmbeddingError(str(error)) from None
+                await asyncio.sleep(delay)
+        half = len(texts) // 2
+        return await self._batch(texts[:half]) + await self._batch(texts[half:])
+
+    async def _request(self, texts: list[str]) -> list[Vectors]:
+        import numpy as np
+
+        transport, reply = self._transport, bytearray()
+        body = json.dumps({"model": self._model, "input": texts, "encoding_format": "float"}).encode()
+        async with transport.open(f"{transport.path}/embeddings", body) as response:
+            await transport.read(response, reply.extend)
+        try:
+            items = json.loads(reply)["data"]
+            # Some servers leave the index out, and keep the order.
+            by_index = {item.get("index", place): item["embedding"] for place, item in enumerate(items)}
+            rows = [np.array(by_index[index], dtype=np.float32) for index in range(len(texts))]
+            if len(items) == len(texts) and all(row.ndim == 1 for row in rows):
+                return rows
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+            pass
+        said = reply.decode(errors="replace") if b'"error"' in reply else "it is not one vector for each text"
+        raise transport.error(200, said, {})
+
+    @cached_property
+    def _transport(self) -> "Transport":
+        from remit.models.transport import Transport, parse_url
+
+        provider = PROVIDERS["openai"]
+        address = self._base_url or os.environ.get(provider.url_variable) or str(provider.url)
+        url = parse_url(address.strip(), f"{self.name} (base_url or {provider.url_variable})")
+        variable = provider.key_variables[0]
+        key = (os.environ.get(variable, "") if self._api_key is None else self._api_key).strip()
+        if not key and url.host == parse_url(str(provider.url), self.name).host:
+            raise UsageError(f"{self.name} needs an API key. Set {variable}, or pass api_key.")
+        headers = {"authorization": f"Bearer {key}"} if key else {}
+        return Transport(self.name, url, headers, [key], self._timeout)

@@ -1,0 +1,120 @@
+"""Which reader a file gets. What its bytes plainly are counts for more than its name."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import PureWindowsPath
+
+from remit.knowledge.reading import limits
+from remit.knowledge.reading.chunks import Chunk, Unreadable, pack, paragraphs
+from remit.knowledge.reading.code import code_blocks
+from remit.knowledge.reading.markdown import markdown_blocks
+from remit.knowledge.reading.table import table_chunks
+from remit.tools.decoding import decode_text
+
+_EXTENSIONS = {
+    "pdf": "pdf",
+    "docx": "docx docm dotx",
+    "markdown": "md markdown mdown mdx qmd rmd",
+    "html": "html htm xhtml",
+    "table": "csv tsv",
+    "text": "txt text log rst adoc org tex srt vtt json jsonl yaml yml toml ini cfg xml css scss",
+    "code": "py pyi rb go rs kt kts swift scala php lua pl pm r jl ex exs sql ps1 zig proto graphql tf",
+    "typed code": "c h cc cpp cxx hh hpp cs java dart groovy js mjs cjs jsx ts tsx vue svelte sh bash zsh",
+}
+_KINDS = {f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()}
+_KINDS |= dict.fromkeys(("readme", "license", "licence", "changelog", "makefile", "dockerfile"), "text")
+
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1024}%PDF-\d")
+_HTML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html)\b", re.IGNORECASE)
+_CHARSET = re.compile(rb"<(?:meta[^<>]*?charset|\?xml[^<>]*?encoding)\s*=[\s\"']*([\w-]+)", re.IGNORECASE)
+_CHARSET_BYTES = 4096
+# Browsers read these labels as the larger code page, and pages rely on it.
+_SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+_CODE_PAGE = re.compile(r"cp\d{3,4}|iso8859-\d+|iso2022_\w+|koi8-\w|euc_\w+|gb\w+|big5\w*|tis-620|mac-\w+")
+_TOO_MUCH_TEXT = f"it is too large: it has over {limits.MAX_TEXT_CHARS:,} characters of text. Split it"
+
+
+def is_supported(name: str) -> bool:
+    """Whether a file of this name is worth reading when a folder is searched for documents."""
+    return _kind(name) is not None
+
+
+def read_document(name: str, content: bytes) -> list[Chunk]:
+    """The file's text in order, as at least one chunk. Raises Unreadable. Safe to call from any thread.
+
+    A file with an unknown extension is read as text, if it is text.
+    """
+    if len(content) > limits.MAX_FILE_BYTES:
+        raise Unreadable(f"it is too large: the limit is {limits.MAX_FILE_BYTES // 10**6} MB. Split it")
+    chunks = list(islice(_chunks(_kind(name), content), limits.MAX_CHUNKS + 1))
+    if len(chunks) > limits.MAX_CHUNKS:
+        raise Unreadable(f"it is too large: it makes over {limits.MAX_CHUNKS:,} chunks. Split it")
+    if not chunks:
+        raise Unreadable("it is empty: it holds no text")
+    return chunks
+
+
+def _kind(name: str) -> str | None:
+    path = PureWindowsPath(name.strip().lower())  # It takes either slash.
+    return _KINDS.get(path.suffix or path.name)
+
+
+def _chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
+    if content.startswith(b"PK\x03\x04"):
+        from remit.knowledge.reading.docx import docx_blocks
+
+        return pack(docx_blocks(content))
+    if _PDF.match(content) or (kind == "pdf" and b"%PDF-" in content[:1024]):
+        from remit.knowledge.reading.pdf import pdf_blocks
+
+        return pack(pdf_blocks(content))
+    if content.startswith(_COMPOUND_FILE):
+        if "EncryptedPackage".encode("utf-16-le") in content:
+            raise Unreadable("it is encrypted. Save a copy without the password")
+        raise Unreadable("it is an old .doc or another Office 97-2003 file. Save it as DOCX, PDF or CSV")
+    if content.startswith(rb"{\rtf"):
+        raise Unreadable("it is RTF, which is not read. Save it as DOCX or PDF")
+    return _text_chunks(kind, content)
+
+
+def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
+    misnamed = f"it is corrupt, or not a {str(kind).upper()} file. If it is text, rename it to .txt"
+    try:
+        text = decode_text(content)
+    except ValueError:
+        binary = "it is binary, not text. Export it as PDF, DOCX, CSV or text"
+        raise Unreadable(misnamed if kind in ("pdf", "docx") else binary) from None
+    if len(text) > limits.MAX_TEXT_CHARS:
+        raise Unreadable(_TOO_MUCH_TEXT)
+    if kind == "html" or (kind in (None, "text", "pdf", "docx") and _HTML.match(text)):
+        from remit.tools.readable import readable
+
+        return pack(markdown_blocks(readable(_as_declared(content) or text)))
+    if kind in ("pdf", "docx") and text.strip():
+        raise Unreadable(misnamed)
+    if kind == "markdown":
+        return pack(markdown_blocks(text))
+    if kind == "table":
+        return table_chunks(text)
+    if kind in ("code", "typed code"):
+        return pack(code_blocks(text, typed=kind == "typed code"))
+    return pack(paragraphs(text))
+
+
+def _as_declared(content: bytes) -> str | None:
+    """The page in the code page that it declares, unless it has since been saved as Unicode."""
+    if not (declared := _CHARSET.search(content, 0, _CHARSET_BYTES)):
+        return None
+    with suppress(UnicodeError):
+        if not content.decode("utf-8").isascii():
+            return None
+    with suppress(LookupError, UnicodeError):
+        label = declared[1].decode().lower().replace("windows-", "cp").removeprefix("x-")
+        encoding = codecs.lookup(label).name
+        if _CODE_PAGE.fullmatch(encoding := _SUPERSETS.get(encoding, encoding)):
+            return decode_text(content.decode(encoding).encode())
+    return None

@@ -1,0 +1,63 @@
+"""The program that runs PDFium, apart from the caller. It imports nothing of remit, to start quickly.
+
+A request is a line of JSON, then the file. The reply is a line of JSON.
+"""
+
+import json
+import sys
+from contextlib import closing, suppress
+from itertools import islice
+from typing import Any
+
+_MAX_BOOKMARKS = 50_000
+
+
+def _extract(content: bytes, max_pages: int, max_chars: int) -> dict[str, Any]:
+    import pypdfium2 as pdfium
+
+    try:
+        with closing(pdfium.PdfDocument(content)) as document:
+            if len(document) > max_pages:
+                return {"fault": "pages"}
+            pages, drawn = [], False
+            for page in document:
+                with closing(page), closing(page.get_textpage()) as text:
+                    pages.append(text.get_text_range())
+                    drawn = drawn or pdfium.raw.FPDFPage_CountObjects(page) > 0
+                if (max_chars := max_chars - len(pages[-1])) < 0:
+                    return {"fault": "text"}
+            if not any(map(str.strip, pages)):
+                return {"fault": "scanned" if drawn else "empty"}
+            outline = []
+            for bookmark in islice(document.get_toc(), _MAX_BOOKMARKS):
+                with suppress(UnicodeError):
+                    if (place := bookmark.get_dest()) and (index := place.get_index()) is not None:
+                        outline.append((index, bookmark.level, bookmark.get_title()[:1000]))
+            return {"pages": pages, "outline": outline}
+    except pdfium.PdfiumError as error:
+        locked = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
+        return {"fault": "encrypted" if getattr(error, "err_code", None) in locked else "corrupt"}
+
+
+def _confine(memory: int, seconds: int) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+    import signal
+
+    with suppress(ValueError, OSError):  # The limit in force may be lower already.
+        resource.setrlimit(resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.alarm(seconds + 5)  # The caller keeps the time, unless it has been killed.
+
+
+def _serve() -> None:
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        _confine(request["memory"], request["seconds"])
+        content = sys.stdin.buffer.read(request["bytes"])
+        print(json.dumps(_extract(content, request["pages"], request["chars"])), flush=True)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,65 @@
+"""CSV and TSV: runs of whole rows, each under the header."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from remit.knowledge.reading.chunks import Chunk, fit, pack, paragraphs, size
+from remit.knowledge.reading.limits import CHUNK_CHARS
+from remit.tools.passages import _header_line, _records, _regularity
+
+
+def row_text(cells: Iterable[str]) -> str:
+    """The same for every delimiter and style of quoting."""
+    texts = [" ".join(cell.split()).replace("|", r"\|") for cell in cells]
+    while texts and not texts[-1]:
+        texts.pop()
+    return " | ".join(texts)
+
+
+def table_chunks(text: str) -> Iterator[Chunk]:
+    """Rows are numbered from the first one under the header, and empty ones are not counted."""
+    try:
+        delimiter = max("\t;,|", key=lambda candidate: _regularity(text, candidate))
+        header_line = _header_line(text, delimiter) or 0
+    except csv.Error:
+        yield from pack(paragraphs(text))
+        return
+    lines_read, rest = 0, ""
+    above: list[str] = []
+    rows: list[str] = []
+    try:
+        for first, last, cells in _records(text, delimiter):
+            (above if first <= header_line else rows).append(row_text(cells))
+            lines_read = last
+    except csv.Error:  # An unclosed quote has swallowed the rest, which is still worth finding.
+        rest = "".join(islice(io.StringIO(text), lines_read, None))
+
+    header = above.pop() if above else ""
+    if size(header) > CHUNK_CHARS // 2:
+        above.append(header)
+        header = next(fit(header, CHUNK_CHARS // 2)) + "…"
+    yield from pack(paragraphs("\n".join(above)))
+    yield from _runs(f"{header}\n" if header else "", rows)
+    yield from pack(paragraphs(rest))
+
+
+def _runs(header: str, rows: list[str]) -> Iterator[Chunk]:
+    room = CHUNK_CHARS - size(header)
+    held: list[str] = []
+    first = last = used = 0
+
+    def chunk() -> Chunk:
+        heading = f"rows {first}-{last}" if last > first else f"row {first}"
+        return Chunk(header + "".join(held).rstrip(), None, heading)
+
+    for number, row in enumerate(rows, 1):
+        for piece in fit(f"{row}\n", room):
+            if held and used + size(piece.rstrip()) > room:
+                yield chunk()
+                held, used = [], 0
+            first, last, used = first if held else number, number, used + size(piece)
+            held.append(piece)
+    if held:
+        yield chunk()
