@@ -39,7 +39,7 @@ async def test_a_waiting_task_holds_no_coroutine_and_no_lease(world):
     await asyncio.sleep(0)
 
     assert asyncio.all_tasks() == before
-    with agent.tasks._store._database.reading() as db:
+    with agent.tasks._store.database.reading() as db:
         assert db.execute("SELECT lease_token FROM tasks").fetchall() == [(None,)]
 
 
@@ -154,7 +154,7 @@ async def test_a_run_that_lost_its_lease_can_start_no_call(world, monkeypatch):
     heir = world.playing("react", MAIL, policy=ALLOW)
 
     def frozen(request):
-        with heir.tasks._store._database.writing() as db:
+        with heir.tasks._store.database.writing() as db:
             db.execute("UPDATE tasks SET lease_until = 0")
         assert heir.resume("t").status == "completed"
         return MAIL

@@ -96,7 +96,7 @@ def test_a_locked_store_says_so(world, used, monkeypatch):
 def test_when_the_disk_fills_no_effect_starts_unrecorded_and_the_task_goes_on_later(world):
     note = call("save_note", text="x" * 100_000)
     agent = world.playing("react", note, policy={"*": "allow"})
-    with agent.tasks._store._database.reading() as db:
+    with agent.tasks._store.database.reading() as db:
         db.execute("PRAGMA max_page_count = 8")
     with pytest.raises(StoreError, match="disk is full"):
         agent.run("Go.", task_id="t")
@@ -123,7 +123,7 @@ def test_an_effects_intent_is_synced_before_it_runs(world):
 
     def spy(task_id, events, status, **options):
         done = append(task_id, events, status, **options)
-        with store._database.reading() as db:
+        with store.database.reading() as db:
             if any(event.kind == "call_started" for event in events):
                 synced.append((db.execute("PRAGMA synchronous").fetchone(), world.effects))
         return done

@@ -2,16 +2,23 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from remit.cli import options as o
+from remit.cli import retention
+from remit.core.errors import UsageError
 
 commands = Typer()
+commands.add_typer(retention.commands, name="tasks")
 
 
-@commands.command()
+@retention.commands.callback(invoke_without_command=True)
 def tasks(
-    status: Annotated[str | None, Option(metavar="STATUS", help="Only tasks with this status.")] = None,
+    context: Context,
+    status: Annotated[
+        str | None, Option(metavar="STATUS", help="Only these, such as failed,timed_out.")
+    ] = None,
+    conversation: Annotated[str | None, Option(metavar="ID", help="Only this conversation's.")] = None,
     limit: Annotated[int, Option(help="How many.")] = 50,
     before: Annotated[str | None, Option(metavar="TASK", help="Only tasks older than this one.")] = None,
     project: o.Project = "default",
@@ -19,10 +26,17 @@ def tasks(
     store: o.StorePath = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """List a project's tasks, newest first."""
+    """List a project's tasks, newest first; or delete or export them."""
+    if action := context.invoked_subcommand:
+        # Ignored, a --project or a --store here would have other tasks deleted than the user meant.
+        if any(getattr(context.get_parameter_source(p), "name", "") == "COMMANDLINE" for p in context.params):
+            raise UsageError(f'Put the options after "{action}": remit tasks {action} --help lists them.')
+        return
     from remit.cli.views import task_table
 
-    wanted: Any = {"project": project, "status": status, "before": before, "limit": limit}
+    statuses = status.replace(",", " ").split() if status else None
+    wanted: Any = {"project": project, "status": statuses, "before": before, "limit": limit}
+    wanted["conversation"] = conversation
     _look(locals(), lambda tasks: tasks.list(**wanted), task_table)
 
 
@@ -42,7 +56,9 @@ def show(
 
 @commands.command()
 def usage(
-    by: Annotated[str, Option(metavar="LIST", help="Any of day, model and project.")] = "day,model,project",
+    by: Annotated[
+        str, Option(metavar="LIST", help="Any of day, model, project and caller.")
+    ] = "day,model,project",
     days: Annotated[int, Option(min=1, max=36_500, help="How many days, up to today (UTC).")] = 30,
     project: Annotated[str | None, Option(metavar="NAME", help="Only this project.")] = None,
     agent: o.AgentFile = None,

@@ -1,10 +1,11 @@
 """What the runtime needs from a store. Every method blocks, is atomic, and is safe from any thread."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from remit.core.events import Event, StepFinished, TaskCreated
+from remit.core.events import Event, TaskCreated
+from remit.core.spending import Grouping, Spending
 from remit.core.status import Status
 from remit.core.task import TaskSummary
 
@@ -16,6 +17,19 @@ class Lease:
     task_id: str
     process: str
     token: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskFilter:
+    """Which tasks. A field that is None lets any through."""
+
+    ids: Collection[str] | None = None
+    project: str | None = None
+    agent: str | None = None
+    caller: str | None = None
+    conversation: str | None = None
+    statuses: Collection[Status] | None = None
+    updated_before: float | None = None
 
 
 class Store(Protocol):
@@ -38,7 +52,7 @@ class Store(Protocol):
         """
 
     def heads(self, task_ids: Collection[str]) -> dict[str, int]:
-        """The last `seq` of each of these tasks."""
+        """The last `seq` of each of these tasks that exists."""
 
     def acquire(self, lease: Lease, seconds: float, is_dead: Callable[[str], bool]) -> None:
         """Take the lease if it is free, expired or held by a dead process. Raises TaskBusy otherwise."""
@@ -47,25 +61,38 @@ class Store(Protocol):
 
     def release(self, lease: Lease) -> None: ...
 
-    def runnable(self, agent: str, limit: int, is_dead: Callable[[str], bool]) -> list[str]:
-        """The agent's tasks that could go on and that nobody is running, oldest first."""
+    def runnable(
+        self, agent: str, limit: int, skip: Collection[str], is_dead: Callable[[str], bool]
+    ) -> dict[str, list[str]]:
+        """The agent's tasks that could go on and that nobody is running: the oldest `limit` of each project.
 
-    def summaries(
-        self,
-        *,
-        project: str | None,
-        agent: str | None,
-        caller: str | None,
-        status: Status | None,
-        before: str | None,
-        limit: int,
-    ) -> list[TaskSummary]:
+        Its cost does not grow with the tasks that have ended, wait for a person or are further back in line.
+        """
+
+    def queued(self, project: str | None) -> int:
+        """How many tasks are `pending`, in one project or all."""
+
+    def unfinished(self) -> dict[Status, int]:
+        """How many tasks have each status, of those that have not ended."""
+
+    def summaries(self, wanted: TaskFilter, before: str | None, limit: int) -> list[TaskSummary]:
         """Newest first, starting after the task `before`."""
 
-    def spending(self, since: float) -> Iterator[tuple[str, StepFinished]]:
-        """Every model reply since then, with its task's project."""
+    def spending(
+        self, since: float, by: Sequence[Grouping], *, project: str | None = None, caller: str | None = None
+    ) -> list[Spending]:
+        """Totals from the start of that UTC hour, in the order of `by`. Deleted tasks still count."""
 
     def purge(self, task_id: str) -> None:
-        """Replace each event by its envelope, leaving no copy of the content in the store's files."""
+        """Replace each event by its envelope. `compact` must follow."""
+
+    def delete(self, wanted: TaskFilter) -> list[str]:
+        """Remove these tasks and their events, and give their ids. `compact` must follow."""
+
+    def compact(self, *, always: bool) -> None:
+        """Leave no copy of purged or deleted content in the store's files.
+
+        Without `always`, a store that is too large to rewrite at once does what it can, and logs a warning.
+        """
 
     def close(self) -> None: ...

@@ -1,14 +1,15 @@
 """Logs hold ids, codes and durations. Content, which includes an exception's message, is opt-in."""
 
+import json
 import logging
 import os
 import traceback
-from collections.abc import Iterable
+from datetime import UTC, datetime
 
-from remit.core.events import CallFinished, Event, StepFinished, encode
+from remit.core.events import CallFinished, Event, StepFinished
 from remit.core.secrets import Secrets
 from remit.core.state import State
-from remit.core.values import shorten, whole_characters
+from remit.core.values import as_text, shorten, whole_characters
 
 logger = logging.getLogger("remit")
 
@@ -17,34 +18,60 @@ def _with_content() -> bool:
     return os.environ.get("REMIT_LOG_CONTENT", "") not in ("", "0")
 
 
-def log_event(task_id: str, event: Event) -> None:
-    if logger.isEnabledFor(logging.INFO):
-        logger.info("task %s %s", task_id, encode(event if _with_content() else event.purged()))
+def use_json_logs(level: int | str = "INFO") -> None:
+    """Write every logger's records to standard error, as one JSON object a line. `level` is remit's own."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    logger.setLevel(level.upper() if isinstance(level, str) else level)
 
 
-def log_durations(state: State, events: Iterable[Event]) -> None:
-    for event in events if logger.isEnabledFor(logging.INFO) else ():
-        if isinstance(event, StepFinished):
-            step = state.steps[event.position]
-            what, seconds = f"step {step.number}", event.at - step.began
-        elif isinstance(event, CallFinished) and event.attempt:
-            attempts = state.calls[event.call].attempts  # Fewer, if a late result made this attempt needless.
-            what, seconds = f"call {event.call}", event.at - attempts[: event.attempt][-1].started
-        else:
-            continue
-        logger.info("task %s %s took %.3f s", state.created.id, what, seconds)
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+        }
+        line |= getattr(record, "remit", None) or {"message": record.getMessage()}
+        if record.exc_info and (error := record.exc_info[1]):
+            line["error"] = _trace_of(error)
+        return json.dumps(line)
+
+
+def log_event(state: State, event: Event) -> None:
+    if not logger.isEnabledFor(logging.INFO):
+        return
+    task = state.created.id
+    hidden = None if _with_content() else set(event.content_fields())
+    body = event.model_dump(mode="json", exclude_none=True, exclude=hidden)
+    about = {"task": task, "agent": state.created.agent, "project": state.created.project}
+    extra = {"remit": {"message": event.kind, **about, "event": body}}
+    logger.info("task %s %s", task, as_text(body), extra=extra)
+    if isinstance(event, StepFinished):
+        step = state.steps[event.position]
+        what, began = f"step {step.number}", step.began
+    elif isinstance(event, CallFinished) and event.attempt and state.calls[event.call].attempts:
+        attempts = state.calls[event.call].attempts  # Fewer, if a late result made this attempt needless.
+        what, began = f"call {event.call}", attempts[: event.attempt][-1].started
+    else:
+        return
+    extra = {"remit": {"message": f"{what} ended", **about, "seconds": round(event.at - began, 3)}}
+    logger.info("task %s %s took %.3f s", task, what, event.at - began, extra=extra)
 
 
 def log_exception(what: str, error: BaseException, secrets: Secrets | None = None) -> None:
+    text = _trace_of(error)
+    logger.error("%s raised %s", what, secrets.redact(text) if secrets else text)
+
+
+def _trace_of(error: BaseException) -> str:
     if _with_content():
-        text = "".join(traceback.format_exception(error))
-        logger.error("%s raised\n%s", what, secrets.redact(text) if secrets else text)
-        return
+        return f"{type(error).__name__}\n{''.join(traceback.format_exception(error))}"
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     where = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
-    logger.error(
-        "%s raised %s at %s (REMIT_LOG_CONTENT=1 logs the message)", what, type(error).__name__, where
-    )
+    return f"{type(error).__name__} at {where} (REMIT_LOG_CONTENT=1 logs the message)"
 
 
 def describe(error: BaseException, secrets: Secrets) -> str:

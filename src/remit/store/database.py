@@ -1,6 +1,7 @@
 """One SQLite file: opening it safely, migrating it, and putting its errors into words."""
 
 import atexit
+import logging
 import os
 import sqlite3
 import stat
@@ -15,6 +16,8 @@ from remit.core.errors import StoreError
 from remit.store.migrations import APPLICATION_ID, MIGRATIONS
 
 LOCK_WAIT = 10.0
+MAX_REWRITTEN_BYTES = 256 * 2**20
+"""A rewrite of this much takes a second or two, and other writers wait for only LOCK_WAIT."""
 
 
 class Database:
@@ -48,6 +51,36 @@ class Database:
                 self._durable = durable
             with _transaction(db):
                 yield db
+
+    def compact(self, *, always: bool = False) -> None:
+        """Call this after deleting content, so that no copy of it is left in the file or its log.
+
+        `secure_delete` zeroes a row where it lies, but not where it lay before SQLite last balanced its
+        pages. Only a rewrite clears those.
+        """
+        with self.reading() as db:
+            (size,) = db.execute(
+                "SELECT (page_count - freelist_count) * page_size"
+                " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            ).fetchone()
+            try:
+                if always or size <= MAX_REWRITTEN_BYTES:
+                    db.execute("VACUUM")
+                else:
+                    logging.getLogger("remit").warning(
+                        "%s is too large to rewrite now, so fragments of what was deleted may be left in it. "
+                        "Run `remit tasks compact` at a quiet time.",
+                        self.location,
+                    )
+                read_by_others = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                problem = "a program that is reading it keeps old pages in its log" if read_by_others else ""
+            except sqlite3.OperationalError as error:
+                problem = f"it could not be rewritten ({error})"
+        if problem:
+            raise StoreError(
+                f"What was deleted can no longer be read, but copies may be left in {self.location}, because "
+                f"{problem}. Put that right, then run `remit tasks compact`."
+            )
 
     def close(self) -> None:
         if self._pid != os.getpid():

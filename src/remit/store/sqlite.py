@@ -2,21 +2,22 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from json import dumps
 
 from pydantic import ValidationError
 
 from remit.core.errors import StoreError, TaskBusy, TaskNotFound, UsageError
 from remit.core.events import Event, StepFinished, TaskCreated, decode, encode
-from remit.core.status import RUNNABLE, Status
-from remit.core.store import Lease
-from remit.core.task import TaskSummary, moment
+from remit.core.spending import Grouping, Spending
+from remit.core.status import ENDED, TRANSITIONS, Status
+from remit.core.store import Lease, TaskFilter
+from remit.core.task import TaskSummary
 from remit.core.values import explain, shorten
+from remit.store import finding, spending
 from remit.store.database import Database
 
 _INSERT = "INSERT INTO events (task, seq, kind, body) VALUES (?, ?, ?, ?)"
-_PAGE = 1000
 
 
 class SqliteStore:
@@ -26,12 +27,12 @@ class SqliteStore:
 
     def create(self, event: TaskCreated) -> bool:
         with self.database.writing(durable=True) as db:
-            goal = shorten(event.goal, 200)
+            owner = (event.agent, event.project, event.caller.id, event.conversation)
             row = db.execute(
                 "INSERT OR IGNORE INTO tasks"
-                " (id, agent, project, caller, goal, status, created, updated, head)"
-                " VALUES (?, ?, ?, ?, ?, 'pending', ?, ?, 1)",
-                (event.id, event.agent, event.project, event.caller.id, goal, event.at, event.at),
+                " (id, agent, project, caller, conversation, goal, status, created, updated, head)"
+                " VALUES (?, ?, ?, ?, ?, ?, 'pending', ?, ?, 1)",
+                (event.id, *owner, shorten(event.goal, 200), event.at, event.at),
             )
             if row.rowcount:
                 db.execute(_INSERT, (row.lastrowid, 1, event.kind, encode(event)))
@@ -53,7 +54,9 @@ class SqliteStore:
     ) -> bool:
         bodies = [encode(event) for event in events]
         with self.database.writing(durable) as db:
-            n, head, token, old_status = self._row(db, task_id, "n, head, lease_token, status")
+            n, head, token, old_status, project, caller = self._row(
+                db, task_id, "n, head, lease_token, status, project, caller"
+            )
             if lease is not None and lease.token != token:
                 raise TaskBusy(f"Another process has taken over task {task_id}, so this one has stopped.")
             if events[0].seq != head + 1:
@@ -66,6 +69,9 @@ class SqliteStore:
             )
             if status != old_status:
                 db.execute("UPDATE tasks SET status = ? WHERE n = ?", (status, n))
+            for event in events:
+                if isinstance(event, StepFinished):
+                    spending.add(db, project, caller, event)
             return True
 
     def heads(self, task_ids: Collection[str]) -> dict[str, int]:
@@ -101,65 +107,34 @@ class SqliteStore:
                 (lease.task_id, lease.token),
             )
 
-    def runnable(self, agent: str, limit: int, is_dead: Callable[[str], bool]) -> list[str]:
-        found: list[str] = []
+    def runnable(
+        self, agent: str, limit: int, skip: Collection[str], is_dead: Callable[[str], bool]
+    ) -> dict[str, list[str]]:
         with self.database.reading() as db:
-            rows = db.execute(
-                "SELECT id, lease_process, lease_until FROM tasks"
-                " WHERE status IN (?, ?, ?) AND agent = ? ORDER BY n",
-                (*RUNNABLE, agent),
-            )
-            for task_id, holder, until in rows:
-                if len(found) == limit:
-                    break
-                if not _is_held(holder, until, is_dead):
-                    found.append(task_id)
-            rows.close()
-        return found
+            return finding.runnable(db, agent, limit, skip, is_dead)
 
-    def summaries(
-        self,
-        *,
-        project: str | None,
-        agent: str | None,
-        caller: str | None,
-        status: Status | None,
-        before: str | None,
-        limit: int,
-    ) -> list[TaskSummary]:
+    def queued(self, project: str | None) -> int:
+        query = "SELECT count(*) FROM tasks INDEXED BY tasks_by_status WHERE status = 'pending'"
         with self.database.reading() as db:
-            filters = {"project =": project, "agent =": agent, "caller =": caller, "status =": status}
-            if before is not None:
-                (filters["n <"],) = self._row(db, before, "n")
-            used = {test: value for test, value in filters.items() if value is not None}
-            rows = db.execute(
-                "SELECT id, agent, project, caller, status, goal, created, updated FROM tasks"
-                f" WHERE {' AND '.join(f'{test} ?' for test in used) or 1} ORDER BY n DESC LIMIT ?",
-                (*used.values(), limit),
-            ).fetchall()
-        fields = TaskSummary.model_fields
-        return [
-            TaskSummary(**dict(zip(fields, (*row, moment(created), moment(updated)), strict=True)))
-            for *row, created, updated in rows
-        ]
+            rows = db.execute(query) if project is None else db.execute(f"{query} AND project = ?", [project])
+            return int(rows.fetchone()[0])
 
-    def spending(self, since: float) -> Iterator[tuple[str, StepFinished]]:
-        last = 0
-        while True:
-            with self.database.reading() as db:
-                rows = db.execute(
-                    "SELECT events.rowid, id, project, body FROM events CROSS JOIN tasks ON task = n"
-                    " WHERE events.rowid > ? AND kind = 'step_finished' AND updated >= ?"
-                    " ORDER BY events.rowid LIMIT ?",
-                    (last, since, _PAGE),
-                ).fetchall()
-            for _, task_id, project, body in rows:
-                event = self._decode(task_id, body)
-                if isinstance(event, StepFinished) and event.at >= since:
-                    yield project, event
-            if len(rows) < _PAGE:
-                return
-            last = rows[-1][0]
+    def unfinished(self) -> dict[Status, int]:
+        statuses = sorted(TRANSITIONS.keys() - ENDED)
+        query = f"SELECT status, count(*) FROM tasks WHERE status IN ({', '.join('?' * len(statuses))})"
+        with self.database.reading() as db:
+            return dict(db.execute(f"{query} GROUP BY status", statuses))
+
+    def summaries(self, wanted: TaskFilter, before: str | None, limit: int) -> list[TaskSummary]:
+        with self.database.reading() as db:
+            below = None if before is None else self._row(db, before, "n")[0]
+            return finding.summaries(db, wanted, below, limit)
+
+    def spending(
+        self, since: float, by: Sequence[Grouping], *, project: str | None = None, caller: str | None = None
+    ) -> list[Spending]:
+        with self.database.reading() as db:
+            return spending.add_up(db, since, by, project, caller)
 
     def purge(self, task_id: str) -> None:
         with self.database.writing(durable=True) as db:
@@ -169,12 +144,16 @@ class SqliteStore:
                 [(encode(event.purged()), n, event.seq) for event in self.read(task_id)],
             )
             db.execute("UPDATE tasks SET goal = '' WHERE n = ?", (n,))
-        with self.database.reading() as db:
-            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StoreError(
-                    f"Task {task_id} is purged, but a program that is reading {self.location} keeps old "
-                    "pages in its log. Close that program, then purge again."
-                )
+
+    def delete(self, wanted: TaskFilter) -> list[str]:
+        with self.database.writing(durable=True) as db:
+            rows = finding.select(db, "n, id", wanted)[::-1]
+            db.executemany("DELETE FROM events WHERE task = ?", [(n,) for n, _ in rows])
+            db.executemany("DELETE FROM tasks WHERE n = ?", [(n,) for n, _ in rows])
+        return [task_id for _, task_id in rows]
+
+    def compact(self, *, always: bool) -> None:
+        self.database.compact(always=always)
 
     def close(self) -> None:
         self.database.close()

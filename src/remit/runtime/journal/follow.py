@@ -10,16 +10,29 @@ from remit.core.status import ENDED, RUNNABLE
 from remit.runtime.concurrency.threads import call_soon
 from remit.runtime.journal.link import Link, Watcher
 
+_MAX_BEHIND = 2000
+
 
 async def follow(
     link: Link, task_id: str, after: int, *, deltas: bool, through_waits: bool
 ) -> AsyncGenerator[Event | Delta]:
-    """The writer only drops a note in the reader's inbox, so a slow reader slows nobody."""
+    """The writer only drops a note in the reader's inbox, so a slow reader slows nobody.
+
+    One that falls too far behind loses deltas, and is told so by a `reset`. It never loses an event.
+    """
     inbox: deque[int | Delta] = deque()
     ahead: deque[Event] = deque()
     arrived = asyncio.Event()
+    spoilt: set[str] = set()
+    """The steps of which this reader has lost deltas."""
 
     def receive(item: int | Delta) -> None:
+        if isinstance(item, Delta):
+            if item.position in spoilt:
+                return
+            if len(inbox) >= _MAX_BEHIND:
+                spoilt.add(item.position)
+                item = Delta(kind="reset", position=item.position)
         if isinstance(item, int) and inbox and isinstance(inbox[-1], int):
             item = max(item, inbox.pop())  # type: ignore[type-var]
         inbox.append(item)

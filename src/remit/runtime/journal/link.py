@@ -1,6 +1,8 @@
 """A process's link to a store: keeps disk waits off the event loop, renews leases, and spreads news."""
 
+import contextvars
 import os
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -9,13 +11,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from remit.core.errors import StoreError
+from remit.core.errors import StoreError, TaskNotFound
 from remit.core.events import Delta, Event
 from remit.core.secrets import Secrets
 from remit.core.state import State
 from remit.core.store import Lease, Store
 from remit.runtime.concurrency.threads import Threads
-from remit.runtime.log import log_event, log_exception, logger
+from remit.runtime.journal.observers import publish
+from remit.runtime.log import log_exception, logger
 from remit.runtime.origin import stop_if_loading
 
 P = ParamSpec("P")
@@ -48,12 +51,14 @@ class Link:
 
     def do(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         stop_if_loading()
-        return self._threads.run(partial(work, *args, **kwargs))
+        return self._threads.run(partial(contextvars.copy_context().run, work, *args, **kwargs))
 
     def in_background(self, work: Callable[[], object]) -> None:
         def guarded() -> None:
             try:
                 work()
+            except TaskNotFound:  # It was deleted meanwhile.
+                pass
             except StoreError as error:
                 logger.error("%s", error)
 
@@ -79,13 +84,13 @@ class Link:
             event = secrets.redact_event(event).model_copy(update={"seq": len(events) + 1})
             state.apply(event)
             if self.store.append(task_id, [event], state.status, lease=None, durable=True):
-                self.announce(task_id, event, runnable=state.status == "pending")
+                self.announce(state, event, runnable=state.status == "pending")
                 return state
 
-    def announce(self, task_id: str, *events: Event, runnable: bool = False) -> None:
-        for event in events:
-            log_event(task_id, event)
-        self._tell(task_id, events[-1].seq)
+    def announce(self, state: State, *events: Event, runnable: bool = False) -> None:
+        """Spread the news of events that this process has stored. With `runnable`, wake its workers."""
+        publish(self.store, state, events)
+        self._tell(state.created.id, events[-1].seq)
         for wake in tuple(self.on_runnable) if runnable else ():
             wake()
 
@@ -128,8 +133,9 @@ class Link:
                     if leases := [w.lease for group in watched.values() for w in group if w.lease]:
                         self.store.renew(leases, LEASE_SECONDS)
                     renewed = time.monotonic()
-                for task_id, head in self.store.heads(watched).items():
-                    self._tell(task_id, head)
+                heads = self.store.heads(watched)
+                for task_id in watched:  # The watchers of a deleted task read on, and so find it gone.
+                    self._tell(task_id, heads.get(task_id, sys.maxsize))
             except StoreError as error:  # The task's own next write will meet it too, and report it.
                 logger.debug("%s", error)
             except Exception as error:  # Every lease of this process depends on this thread.

@@ -17,7 +17,8 @@ from remit.core.store import Lease
 from remit.runtime.concurrency.threads import call_soon
 from remit.runtime.journal import link as links
 from remit.runtime.journal.process import is_dead, this_process
-from remit.runtime.log import log_durations, log_exception
+from remit.runtime.log import log_exception
+from remit.runtime.tracing import trace_lost_run
 from remit.runtime.unwind import Stop, Unwind
 
 T = TypeVar("T")
@@ -92,7 +93,10 @@ class Journal:
                     yield journal
                 finally:
                     journal._closed = True
-                    await journal.commit()
+                    try:
+                        await journal.commit()
+                    finally:
+                        trace_lost_run(journal.state)
         finally:
             await asyncio.wait([taking])
             if not isinstance(taking.exception(), TaskBusy | StoreError):
@@ -131,7 +135,9 @@ class Journal:
     def record_late(self, event: e.CallFinished) -> None:
         """From any thread, at any time, also after the run has ended."""
 
-        def unless_purged(state: State) -> e.Event:
+        def unless_purged(state: State) -> e.Event | None:
+            if state.created.nonce != self.state.created.nonce:  # It was deleted, and its id used again.
+                return None
             return event.purged() if state.purged else event
 
         self._link.in_background(partial(self._link.amend, self.task_id, self.secrets, unless_purged))
@@ -179,8 +185,7 @@ class Journal:
         del self._unwritten[: len(batch)]
         self._accept(batch)
         self._watcher.head = max(self._watcher.head, batch[-1].seq)  # Our own events are no news to us.
-        self._link.announce(self.task_id, *batch)
-        log_durations(self.state, batch)
+        self._link.announce(self.state, *batch)
         return True
 
     async def _catch_up(self) -> None:

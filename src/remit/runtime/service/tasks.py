@@ -1,42 +1,41 @@
 """The async interface, for use inside a service. Only `resume` and `worker` run a task."""
 
 import asyncio
-import builtins
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any, Generic, Literal, Unpack, get_args, overload
+from typing import Any, Generic, Literal, Unpack, overload
 
-from remit.core.errors import TaskBusy, UsageError, did_you_mean
+from remit.core.errors import TaskBusy, UsageError
 from remit.core.events import Delta, Event, TaskCreated
 from remit.core.secrets import Secrets
-from remit.core.spending import GROUPINGS, Grouping, Spending, add_up
 from remit.core.state import State
-from remit.core.status import RUNNABLE, Status
+from remit.core.status import RUNNABLE
 from remit.core.store import Store
-from remit.core.task import Output, Task, TaskSummary, view
+from remit.core.task import Output, Task, view
 from remit.core.values import Json
 from remit.runtime.calling.attempts import GRACE_SECONDS
 from remit.runtime.journal.follow import follow
-from remit.runtime.journal.link import POLL_SECONDS, Link
+from remit.runtime.journal.link import POLL_SECONDS
 from remit.runtime.journal.writer import Journal, Observer
 from remit.runtime.runner import carry_on
 from remit.runtime.service import decisions
 from remit.runtime.service.intake import TaskOptions, check_json, check_text, local_user, new_task
+from remit.runtime.service.records import Records
 from remit.runtime.service.worker import working
 from remit.runtime.setup import Setup
 from remit.runtime.typed import shape_of
 
 DEFAULT_NAME = "agent"
-MAX_LISTED = 10_000
 
 
-class Tasks(Generic[Output]):
+class Tasks(Records, Generic[Output]):
     """Reached as `agent.tasks`. The host authenticates people; `caller` and `by` are recorded as given."""
 
     def __init__(self, store: Store, setup: Setup | None = None) -> None:
-        self._link, self._store, self._setup = Link(store), store, setup
+        super().__init__(store, setup.name if setup else None)
+        self._setup = setup
         self._secrets = setup.secrets if setup else Secrets({})
 
     async def start(self, goal: str, **options: Unpack[TaskOptions]) -> Task[Output]:
@@ -45,41 +44,6 @@ class Tasks(Generic[Output]):
 
     async def get(self, task_id: str) -> Task[Output]:
         return self._view(await self._link.do(self._link.load, task_id))
-
-    async def list(
-        self,
-        *,
-        project: str | None = "default",
-        status: Status | None = None,
-        caller: str | None = None,
-        before: str | None = None,
-        limit: int = 50,
-    ) -> builtins.list[TaskSummary]:
-        """The agent's tasks, newest first, in one project or (None) all. `before` ends the last page."""
-        if status is not None and status not in get_args(Status):
-            raise UsageError(f'Unknown status "{status}"{did_you_mean(status, get_args(Status))}')
-        if not 1 <= limit <= MAX_LISTED:
-            raise UsageError(f"The limit must be between 1 and {MAX_LISTED:,}.")
-        agent = self._setup.name if self._setup else None
-        return await self._link.do(
-            self._store.summaries,
-            project=project,
-            agent=agent,
-            caller=caller,
-            status=status,
-            before=before,
-            limit=limit,
-        )
-
-    async def usage(
-        self, *, by: Sequence[Grouping] = GROUPINGS, days: int = 30, project: str | None = None
-    ) -> builtins.list[Spending]:
-        """What every agent in the store has spent on models, today (UTC) and in the `days - 1` before."""
-        for grouping in set(by) - set(GROUPINGS):
-            raise UsageError(f'Usage cannot be grouped by "{grouping}"{did_you_mean(grouping, GROUPINGS)}')
-        since = (time.time() // 86_400 - days + 1) * 86_400
-        replies = (item for item in self._store.spending(since) if project in (None, item[0]))
-        return await self._link.do(add_up, replies, by)
 
     @overload
     def events(
@@ -108,8 +72,9 @@ class Tasks(Generic[Output]):
     ) -> Task[Output]:
         """`arguments` replace those of the same name, and are validated and authorised like the model's."""
         edit = check_json(arguments, "The arguments")
+        setup = await self._setup.resolved() if self._setup and edit is not None else self._setup
         return await self._decide(
-            task_id, by, partial(decisions.approve, id=call_id, arguments=edit, setup=self._setup)
+            task_id, by, partial(decisions.approve, id=call_id, arguments=edit, setup=setup)
         )
 
     async def reject(
@@ -155,6 +120,7 @@ class Tasks(Generic[Output]):
         async with Journal.open(self._link, task_id, self._secrets, Observer()):
             await self._decide(task_id, by, decisions.purge)
             await self._link.do(self._store.purge, task_id)
+        await self._link.do(self._store.compact, always=False)
         return await self.get(task_id)
 
     async def resume(
@@ -228,17 +194,15 @@ class Tasks(Generic[Output]):
             await asyncio.sleep(POLL_SECONDS / 2)
 
     def _create(self, setup: Setup, goal: str, options: TaskOptions) -> State:
-        state = self._insert(new_task(setup, goal, options))
-        for wake in tuple(self._link.on_runnable):
-            wake()
-        return state
+        return self._insert(new_task(setup, goal, options), for_worker=True)
 
-    def _insert(self, created: TaskCreated) -> State:
+    def _insert(self, created: TaskCreated, for_worker: bool = False) -> State:
         if self._store.create(created):
-            self._link.announce(created.id, created)
-            return State(created)
+            self._link.announce(state := State(created), created, runnable=for_worker)
+            return state
         state = self._link.load(created.id)
-        request = {"agent", "caller", "project", "allowlist", *created.content_fields()}
+        request = {"agent", "caller", "project", "conversation", "pattern", "allowlist"}
+        request |= created.content_fields()
         if any(getattr(state.created, name) != getattr(created, name) for name in request):
             raise UsageError(
                 f"Task {created.id} already exists, and was started with another request. "

@@ -1,10 +1,13 @@
 """Carrying an agent's tasks on in the background, for the lifespan of an application."""
 
 import asyncio
+import heapq
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from itertools import count, islice
 
 from remit.core.errors import RemitError, TaskBusy
 from remit.runtime.concurrency.threads import call_soon
@@ -16,6 +19,33 @@ POLL_SECONDS = 0.5
 _PENALTY_SECONDS = 10.0
 
 
+class _Turns:
+    """A free slot goes to the project with the fewest tasks running, and then to the one served longest ago.
+
+    The first rule alone would starve a project when slots are few; the second would let long tasks fill them.
+    """
+
+    def __init__(self) -> None:
+        self._running: Counter[str] = Counter()
+        self._served: dict[str, int] = {}
+        self._clock = count(1)
+
+    def deal(self, lines: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
+        """Projects and their tasks, in the order to start them. Each one taken counts as running."""
+        heap = [(self._running[name], self._served.get(name, 0), n, name, 0) for n, name in enumerate(lines)]
+        heapq.heapify(heap)
+        while heap:
+            *_, n, project, place = heapq.heappop(heap)
+            self._running[project] += 1
+            self._served[project] = next(self._clock)
+            yield project, lines[project][place]
+            if place + 1 < len(lines[project]):
+                heapq.heappush(heap, (self._running[project], self._served[project], n, project, place + 1))
+
+    def finish(self, project: str) -> None:
+        self._running[project] -= 1
+
+
 @asynccontextmanager
 async def working(
     link: Link, agent: str, carry_on: Callable[[str], Awaitable[object]], concurrency: int, drain: float
@@ -23,9 +53,9 @@ async def working(
     running: dict[str, asyncio.Task[None]] = {}
     resting: dict[str, float] = {}
     """Tasks that could not be run, with when to try again, so that one bad journal does not spin the loop."""
-    nudged = asyncio.Event()
+    nudged, turns = asyncio.Event(), _Turns()
 
-    async def run(task_id: str) -> None:
+    async def run(project: str, task_id: str) -> None:
         try:
             await carry_on(task_id)
         except TaskBusy:
@@ -38,6 +68,7 @@ async def working(
                 log_exception(f"task {task_id}: the worker", error)
         finally:
             del running[task_id]
+            turns.finish(project)
             nudged.set()
 
     async def dispatch() -> None:
@@ -46,10 +77,10 @@ async def working(
             for task_id in [id for id, until in resting.items() if until < time.monotonic()]:
                 del resting[task_id]
             try:
-                wanted = concurrency + len(resting) if len(running) < concurrency else 0
-                for task_id in await link.do(link.store.runnable, agent, wanted, is_dead):
-                    if task_id not in running and task_id not in resting and len(running) < concurrency:
-                        running[task_id] = asyncio.create_task(run(task_id))
+                if free := concurrency - len(running):
+                    lines = await link.do(link.store.runnable, agent, free, [*running, *resting], is_dead)
+                    for project, task_id in islice(turns.deal(lines), free):
+                        running[task_id] = asyncio.create_task(run(project, task_id))
             except RemitError as error:
                 logger.error("%s", error)
             with suppress(TimeoutError):

@@ -1,0 +1,92 @@
+"""Finding tasks: for a listing, and for a worker. Neither reads events."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Collection
+from json import dumps
+from typing import Any
+
+from remit.core.status import ENDED
+from remit.core.store import TaskFilter
+from remit.core.task import TaskSummary, moment
+from remit.core.values import whole_characters
+from remit.store.schema.journal import CAN_RUN
+
+_TEXTS = tuple(name for name in TaskSummary.model_fields if not name.endswith("_at"))
+
+# Each recursive part steps through an index from one distinct value to the next, past all the rows between.
+_HOLDERS = """
+    WITH RECURSIVE holders (name) AS (
+        SELECT min(lease_process) FROM tasks WHERE lease_process > ''
+        UNION ALL SELECT (SELECT min(lease_process) FROM tasks WHERE lease_process > name)
+        FROM holders WHERE name IS NOT NULL)
+    SELECT name FROM holders WHERE name IS NOT NULL"""
+_IN_LINE = f"FROM tasks INDEXED BY tasks_in_line WHERE {CAN_RUN} AND agent = :agent"
+_RUNNABLE = f"""
+    WITH RECURSIVE lines (name) AS (
+        SELECT min(project) {_IN_LINE}
+        UNION ALL SELECT (SELECT min(project) {_IN_LINE} AND project > name)
+        FROM lines WHERE name IS NOT NULL)
+    SELECT name, found.id FROM lines CROSS JOIN tasks AS found WHERE found.n IN (
+        SELECT n {_IN_LINE} AND project = name
+        AND (lease_process IS NULL OR lease_until <= :now
+            OR lease_process IN (SELECT value FROM json_each(:dead)))
+        AND id NOT IN (SELECT value FROM json_each(:skip))
+        ORDER BY n LIMIT :limit)
+    ORDER BY found.n"""
+
+
+def runnable(
+    db: sqlite3.Connection, agent: str, limit: int, skip: Collection[str], is_dead: Callable[[str], bool]
+) -> dict[str, list[str]]:
+    dead = [holder for (holder,) in db.execute(_HOLDERS).fetchall() if is_dead(holder)]
+    facts = {"agent": agent, "limit": limit, "now": time.time(), "dead": dumps(dead), "skip": dumps([*skip])}
+    lines: dict[str, list[str]] = {}
+    for project, task_id in db.execute(_RUNNABLE, facts).fetchall():
+        lines.setdefault(project, []).append(task_id)
+    return lines
+
+
+def summaries(db: sqlite3.Connection, wanted: TaskFilter, below: int | None, limit: int) -> list[TaskSummary]:
+    rows = select(db, f"{', '.join(_TEXTS)}, created, updated", wanted, below, limit)
+    return [
+        TaskSummary(**dict(zip(_TEXTS, row, strict=True)), created_at=moment(start), updated_at=moment(last))
+        for *row, start, last in rows
+    ]
+
+
+def select(
+    db: sqlite3.Connection, columns: str, wanted: TaskFilter, below: int | None = None, limit: int = -1
+) -> list[Any]:
+    """Newest first."""
+    tests = {
+        "id IN (SELECT value FROM json_each(?))": None if wanted.ids is None else dumps([*wanted.ids]),
+        "project = ?": wanted.project,
+        "agent = ?": wanted.agent,
+        "caller = ?": wanted.caller,
+        "conversation = ?": wanted.conversation,
+        "updated < ?": wanted.updated_before,
+        "n < ?": below,
+    }
+    used = {test: value for test, value in tests.items() if value is not None}
+    statuses = sorted(wanted.statuses or ())
+    among = [f"status IN ({', '.join('?' * len(statuses))})"] if wanted.statuses is not None else []
+    values = [whole_characters(value) if isinstance(value, str) else value for value in used.values()]
+    return db.execute(
+        f"SELECT {columns} FROM tasks {_index_for(wanted)}"
+        f" WHERE {' AND '.join([*used, *among]) or 1} ORDER BY n DESC LIMIT ?",
+        (*values, *statuses, limit),
+    ).fetchall()
+
+
+def _index_for(wanted: TaskFilter) -> str:
+    """A store has no statistics, and without them the planner takes a project for a handful of tasks."""
+    if wanted.ids is not None:
+        return "INDEXED BY tasks_by_id"
+    if wanted.conversation is not None:
+        return "INDEXED BY tasks_by_conversation"
+    if wanted.statuses and ENDED.isdisjoint(wanted.statuses):
+        return "INDEXED BY tasks_by_status"
+    if wanted.project is None:
+        return "NOT INDEXED"
+    return f"INDEXED BY tasks_by_{'status' if wanted.statuses else 'project'}"
