@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from remit.core.values import shorten
-from remit.knowledge.reading.limits import CHUNK_CHARS, TITLE_CHARS, UNSPACED_WEIGHT
+from remit.knowledge.reading.limits import CHUNK_CHARS, MAX_TEXT_CHARS, TITLE_CHARS, UNSPACED_WEIGHT
 from remit.tools.passages import cut
 
 # Thai, Lao and Tibetan; Myanmar; Khmer; Chinese and Japanese; Korean, whose syllables are as dense.
@@ -17,6 +17,9 @@ _UNSPACED = re.compile(
 )
 _PARAGRAPH = re.compile(r"\s*+.+?(?:\n[^\S\n]*+\n|\Z)", re.DOTALL)
 _PATH_TITLES = 6
+
+TOO_MUCH_TEXT = f"it is too large: it has over {MAX_TEXT_CHARS:,} characters of text. Split it"
+ENCRYPTED = "it is encrypted. Save a copy without the password"
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ _MODIFIERS = (
     r"(?:(?:export|default|declare|public|private|protected|internal|static|abstract|final|sealed|partial|open"
     r"|override|async|suspend|inline|unsafe|const|data|case|local|typedef|pub(?:\(\w+\))?) +)*"
 )
-_NAME = r"(?P<name>[^\W\d][\w$]*(?:(?:\.|::?|-)\w+)*[?!]?)"
+_NAME = r"(?P<name>[^\W\d][\w$]*+(?:(?:\.|::?|-)\w+)*+[?!]?)"
 _CONTAINER = re.compile(
     rf"{_MODIFIERS}(?:(?:enum +)?(?:class|struct)|enum|interface|trait|object|record|module|mod|namespace"
     rf"|protocol|extension|defmodule|type|impl(?:<[^>]*>)?(?: +\S+ +for)?) +{_NAME}(?! +\**\w+\()"
@@ -30,7 +30,8 @@ _FUNCTIONS = [
         rf"{_MODIFIERS}(?:defp?|fn|fun|func|function\*?|sub|proc) +(?:\([^)]*\) *|<[^>]*> *)?{_NAME}",
         rf"(?:export +)?(?:const|let|var) +{_NAME}(?::[^=]*)? *= *(?:async +)?(?:function\b|.*=>|\($)",
         rf"{_NAME} *<- *function\b",
-        rf"(?i:create (?:or replace )?(?:table|view|function|procedure|trigger) (?:if not exists )?)\W?{_NAME}",
+        rf"(?i:create (?:or replace )?(?:table|view|function|procedure|trigger) (?:if not exists )?)"
+        rf"\W?{_NAME}",
     )
 ]
 # In C and its heirs no keyword marks a function: types, a name, then a bracket that opens no statement.
@@ -39,7 +40,7 @@ _TYPED_FUNCTION = re.compile(
     rf"(?:(?:[\w:<>\[\],.?*&]++ ++)++[*&]*|(?=[^\"']*\)[^()=]*\{{$)){_NAME} ?\((?!.*;$)"
 )
 _PREAMBLE = ("#", "//", "/*", "*", "--", "@", "[", "template")
-_CONTINUATION = re.compile(r"[])}{]|end\b|where\b|(?:public|private|protected):|[A-Za-z_]\w*:$")
+_CONTINUATION = re.compile(r"[])}{]|end\W*$|where\b|(?:public|private|protected):")
 
 
 class _Scope(NamedTuple):

@@ -13,12 +13,16 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from remit.knowledge.reading.chunks import Block, Outline, Unreadable
+from remit.knowledge.reading.chunks import ENCRYPTED, TOO_MUCH_TEXT, Block, Outline, Unreadable
 from remit.knowledge.reading.docx_styles import Styles
-from remit.knowledge.reading.limits import MAX_STYLE_BYTES, MAX_UNPACKED_BYTES, MAX_XML_DEPTH
+from remit.knowledge.reading.limits import MAX_STYLE_BYTES, MAX_TEXT_CHARS, MAX_UNPACKED_BYTES, MAX_XML_DEPTH
 from remit.knowledge.reading.table import row_text
 
 _CORRUPT = "it is corrupt: the DOCX is damaged or cut short. Open it in Word and save it again"
+_DAMAGE = (
+    *(BadZipFile, zlib.error, EOFError, NotImplementedError, OverflowError, ValueError),
+    *(expat.ExpatError, ElementTree.ParseError, LookupError),
+)
 _BODY = re.compile(r"word/document\d*\.xml")
 _ASIDES = {
     "Footnotes": re.compile(r"word/footnotes\.xml"),
@@ -39,9 +43,7 @@ def docx_blocks(content: bytes) -> Iterator[Block]:
             yield from _blocks(archive)
     except Unreadable:
         raise
-    except (BadZipFile, zlib.error, expat.ExpatError, SyntaxError, EOFError, LookupError, ValueError):
-        raise Unreadable(_CORRUPT) from None
-    except (NotImplementedError, OverflowError):  # How zipfile meets some damaged headers.
+    except _DAMAGE:
         raise Unreadable(_CORRUPT) from None
 
 
@@ -70,7 +72,7 @@ def _check(archive: ZipFile, names: list[str], limit: int) -> None:
     if sum(part.file_size for part in parts) > limit:
         raise Unreadable(f"it is too large unpacked: its XML is over {limit // 10**6} MB. Split it")
     if any(part.flag_bits & 1 for part in parts):
-        raise Unreadable("it is encrypted. Save a copy without the password")
+        raise Unreadable(ENCRYPTED)
     if any(part.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for part in parts):
         raise Unreadable(_CORRUPT)
 
@@ -130,6 +132,7 @@ class _Story:
         self._open: list[_Open] = []
         self._ignoring = 0
         self._note = ""
+        self._characters = 0
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
         tag, parent = name.rpartition("}")[2], self._tags[-1]
@@ -147,13 +150,13 @@ class _Story:
         elif tag in _PROPERTIES or tag == "gridSpan":
             self._open[-1].properties[tag] = _attribute(attributes, "val")
         elif tag in _CHARACTERS and parent == "r":
-            self._open[-1].texts.append(_CHARACTERS[tag])
+            self._add(_CHARACTERS[tag])
         elif note := _NOTES.get(tag.removesuffix("Reference")):
-            self._open[-1].texts.append(f"[{note}{_attribute(attributes, 'id')}]")
+            self._add(f"[{note}{_attribute(attributes, 'id')}]")
 
     def text(self, text: str) -> None:
         if self._tags[-1] == "t" and self._open and not self._ignoring:
-            self._open[-1].texts.append(text)
+            self._add(text)
 
     def end(self, _: str) -> None:
         tag = self._tags.pop()
@@ -168,9 +171,16 @@ class _Story:
             span = cell.properties.get("gridSpan", "1")
             if self._open:  # A merged cell is padded, so that the later ones stay under their headers.
                 padding = int(span) - 1 if span.isdecimal() and len(span) <= 2 else 0
-                self._open[-1].texts += ["".join(cell.texts), *[""] * padding]
+                self._open[-1].texts.append("".join(cell.texts))
+                self._add(*[" "] * padding)
         elif tag == "tbl" and not self._open:
             self.finished.append(("\n", None))
+
+    def _add(self, *texts: str) -> None:
+        self._characters += sum(map(len, texts))
+        if self._characters > MAX_TEXT_CHARS:
+            raise Unreadable(TOO_MUCH_TEXT)
+        self._open[-1].texts += texts
 
     def _paragraph(self, paragraph: _Open) -> None:
         if text := "".join(paragraph.texts).strip():

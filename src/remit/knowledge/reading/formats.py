@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import PureWindowsPath
 
 from remit.knowledge.reading import limits
-from remit.knowledge.reading.chunks import Chunk, Unreadable, pack, paragraphs
+from remit.knowledge.reading.chunks import ENCRYPTED, TOO_MUCH_TEXT, Chunk, Unreadable, pack, paragraphs
 from remit.knowledge.reading.code import code_blocks
 from remit.knowledge.reading.markdown import markdown_blocks
 from remit.knowledge.reading.table import table_chunks
@@ -35,7 +35,6 @@ _CHARSET_BYTES = 4096
 # Browsers read these labels as the larger code page, and pages rely on it.
 _SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 _CODE_PAGE = re.compile(r"cp\d{3,4}|iso8859-\d+|iso2022_\w+|koi8-\w|euc_\w+|gb\w+|big5\w*|tis-620|mac-\w+")
-_TOO_MUCH_TEXT = f"it is too large: it has over {limits.MAX_TEXT_CHARS:,} characters of text. Split it"
 
 
 def is_supported(name: str) -> bool:
@@ -74,7 +73,7 @@ def _chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
         return pack(pdf_blocks(content))
     if content.startswith(_COMPOUND_FILE):
         if "EncryptedPackage".encode("utf-16-le") in content:
-            raise Unreadable("it is encrypted. Save a copy without the password")
+            raise Unreadable(ENCRYPTED)
         raise Unreadable("it is an old .doc or another Office 97-2003 file. Save it as DOCX, PDF or CSV")
     if content.startswith(rb"{\rtf"):
         raise Unreadable("it is RTF, which is not read. Save it as DOCX or PDF")
@@ -89,7 +88,7 @@ def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
         binary = "it is binary, not text. Export it as PDF, DOCX, CSV or text"
         raise Unreadable(misnamed if kind in ("pdf", "docx") else binary) from None
     if len(text) > limits.MAX_TEXT_CHARS:
-        raise Unreadable(_TOO_MUCH_TEXT)
+        raise Unreadable(TOO_MUCH_TEXT)
     if kind == "html" or (kind in (None, "text", "pdf", "docx") and _HTML.match(text)):
         from remit.tools.readable import readable
 

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from remit.knowledge.reading import limits
-from remit.knowledge.reading.chunks import Block, Outline, Unreadable
+from remit.knowledge.reading.chunks import ENCRYPTED, TOO_MUCH_TEXT, Block, Outline, Unreadable
 from remit.knowledge.reading.pdf_process import extract
 
 _FAULTS = {
     "empty": "it is empty: its pages are blank",
     "corrupt": "it is corrupt: the PDF is damaged or cut short. Download or export it again",
-    "encrypted": "it is encrypted. Save a copy without the password",
+    "encrypted": ENCRYPTED,
     "scanned": "it is scanned, with no text on any page. Run OCR on it first, as with ocrmypdf",
     "pages": f"it is too large: it has over {limits.MAX_PDF_PAGES:,} pages. Split it",
-    "text": f"it is too large: it has over {limits.MAX_TEXT_CHARS:,} characters of text. Split it",
+    "text": TOO_MUCH_TEXT,
     "slow": f"it is too large: reading it took over {limits.MAX_PDF_SECONDS} s. Split it",
     "crashed": "it is too large unpacked, or corrupt: the PDF reader crashed or needed over "
     f"{limits.MAX_PDF_MEMORY_BYTES // 10**6:,} MB. Export it again",

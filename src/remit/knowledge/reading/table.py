@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -9,10 +10,12 @@ from remit.knowledge.reading.chunks import Chunk, fit, pack, paragraphs, size
 from remit.knowledge.reading.limits import CHUNK_CHARS
 from remit.tools.passages import _header_line, _records, _regularity
 
+_BAR = re.compile(r"(?<!\\)\|")
+
 
 def row_text(cells: Iterable[str]) -> str:
     """The same for every delimiter and style of quoting."""
-    texts = [" ".join(cell.split()).replace("|", r"\|") for cell in cells]
+    texts = [_BAR.sub(r"\\|", " ".join(cell.split())) for cell in cells]
     while texts and not texts[-1]:
         texts.pop()
     return " | ".join(texts)
@@ -20,6 +23,8 @@ def row_text(cells: Iterable[str]) -> str:
 
 def table_chunks(text: str) -> Iterator[Chunk]:
     """Rows are numbered from the first one under the header, and empty ones are not counted."""
+    if not text.strip(",;\t\n "):  # A sheet of empty cells.
+        return
     try:
         delimiter = max("\t;,|", key=lambda candidate: _regularity(text, candidate))
         header_line = _header_line(text, delimiter) or 0
