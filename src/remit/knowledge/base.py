@@ -1,0 +1,77 @@
+"""The way in to a store's projects and memories."""
+
+import os
+from types import EllipsisType
+from typing import Self
+
+from remit.core.errors import UsageError
+from remit.core.knowledge import MemoryScope
+from remit.core.store import Store
+from remit.knowledge.embedders import Embedders
+from remit.knowledge.embedding import Embedder, Reranker
+from remit.knowledge.memory import Memories, scope_of
+from remit.knowledge.project import Project
+from remit.store import open_store
+from remit.store.knowledge import knowledge_in
+
+
+class Knowledge:
+    """Documents and memories. Every method blocks, and is safe from any thread and beside other processes.
+
+    Args:
+        store: A path, ":memory:" or an open store. By default REMIT_STORE, or else the user's data folder.
+        embedder: An Embedder, a name such as "openai:text-embedding-3-small", or None for full text alone.
+            By default REMIT_EMBEDDER, then the one that a project was indexed with, then a local model.
+        reranker: A cross-encoder that puts the best hits in order, or True for the default one.
+    """
+
+    def __init__(
+        self,
+        store: Store | str | os.PathLike[str] | None = None,
+        *,
+        embedder: Embedder | str | EllipsisType | None = ...,
+        reranker: Reranker | bool | None = None,
+    ) -> None:
+        self._embedders = Embedders(embedder)
+        self._reranker = Reranker() if reranker is True else reranker or None
+        if self._reranker and not hasattr(self._reranker, "score"):
+            raise UsageError("reranker must be True, or a Reranker from remit.knowledge.embedding.")
+        opened = open_store(store) if store is None or isinstance(store, str | os.PathLike) else store
+        self._own = None if opened is store else opened
+        self._store = knowledge_in(opened)
+
+    def project(self, name: str) -> Project:
+        """The only way to documents. A project exists from when something is first put in it."""
+        return Project(name, self._store, self._embedders, self._reranker)
+
+    def projects(self) -> list[str]:
+        """The names of those that have been given files, instructions or memories."""
+        return self._store.projects.names()
+
+    def memory(
+        self,
+        scope: MemoryScope,
+        *,
+        project: str | None = None,
+        user: str | None = None,
+        conversation: str | None = None,
+    ) -> Memories:
+        """The only way to memories. An owner that the scope does not have is ignored.
+
+        `project` is shared by all who work in one project. `user` is one user's in one project,
+        `conversation` is that user's in one conversation there, and `long_term` is one user's everywhere.
+        """
+        owned = scope_of(scope, project=project, user=user, conversation=conversation)
+        return Memories(owned, self._store.memories, self._embedders)
+
+    def close(self) -> None:
+        """A store that was given open is left open."""
+        self._store.close()
+        if self._own:
+            self._own.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

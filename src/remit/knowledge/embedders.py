@@ -1,0 +1,70 @@
+"""Which embedder serves an index, and why none does."""
+
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+from types import EllipsisType
+
+from remit.core.errors import UsageError
+from remit.core.knowledge import Vector
+from remit.knowledge.embedding import (
+    Embedder,
+    EmbeddingError,
+    LocalEmbedder,
+    local_available,
+    resolve_embedder,
+)
+from remit.knowledge.embedding.embedder import NEEDS_EXTRA, unit_rows
+
+BATCH_TEXTS = 32
+
+
+class Embedders:
+    def __init__(self, chosen: Embedder | str | EllipsisType | None) -> None:
+        if chosen is ...:
+            chosen = os.environ.get("REMIT_EMBEDDER", "").strip() or ...
+        if isinstance(chosen, str):
+            chosen = None if chosen.lower() == "none" else resolve_embedder(chosen)
+        if not (chosen is None or chosen is ... or isinstance(chosen, Embedder)):
+            raise UsageError('embedder must be an Embedder, a name such as "local", or None.')
+        self._chosen = chosen
+        self._by_name: dict[str, Embedder] = {}
+
+    @property
+    def off(self) -> bool:
+        return self._chosen is None
+
+    def choose(self, recorded: str | None) -> Embedder:
+        """The one that was asked for, else the index's own, else the default. Raises EmbeddingError."""
+        embedder = self._chosen
+        if embedder is None:
+            raise EmbeddingError("Embeddings are turned off.")
+        if embedder is ...:
+            try:
+                embedder = resolve_embedder(recorded or "local")
+            except UsageError:
+                raise EmbeddingError(
+                    f"The index was made with {recorded}. Give that as the embedder."
+                ) from None
+            embedder = self._by_name.setdefault(embedder.name, embedder)  # Its model is loaded once.
+        if not (local_available() if isinstance(embedder, LocalEmbedder) else find_spec("numpy")):
+            raise EmbeddingError(NEEDS_EXTRA)
+        return embedder
+
+
+def embed(embedder: Embedder, texts: Sequence[str], *, query: bool = False) -> list[Vector]:
+    """Raises EmbeddingError."""
+    try:
+        rows = embedder.embed(texts, query=query)
+    except UsageError as error:  # A missing key, say. Like any other failure, it leaves full text working.
+        raise EmbeddingError(str(error)) from None
+    if len(rows) != len(texts):
+        raise EmbeddingError(f"{embedder.name} gave {len(rows)} vectors for {len(texts)} texts.")
+    return [row.astype("<f4").tobytes() for row in unit_rows(rows, embedder.name)]
+
+
+def mismatch(project: str, recorded: str | None, embedder: Embedder) -> str:
+    return (
+        f"The project {project} is indexed with {recorded}, not {embedder.name}, and two embedders are never "
+        "mixed. Use the former, or change over with `remit docs reindex`."
+    )

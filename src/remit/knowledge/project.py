@@ -1,0 +1,186 @@
+"""One project: its documents, its generated files and its standing instructions."""
+
+import builtins
+import os
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Literal
+
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.knowledge import Document, DocumentNotFound, FileKind, KnowledgeStore, Passage
+from remit.core.values import shorten
+from remit.knowledge.checks import check_count, check_file_name, check_project, check_text, printable
+from remit.knowledge.embedders import Embedders, embed
+from remit.knowledge.embedding import Reranker
+from remit.knowledge.finding import absolute, source_of, survey
+from remit.knowledge.importing import Import, Imported, OnProgress, Progress, Refused, describe, embed_missing
+from remit.knowledge.reading import MAX_FILE_BYTES
+from remit.knowledge.searching import MAX_HITS, MAX_QUERY_CHARS, Hits, search
+
+MAX_INSTRUCTION_CHARS = 20_000
+_METHODS = ("fused", "text", "vectors")
+
+
+class Project:
+    """Reached as `knowledge.project(name)`. Nothing that it does can touch another project.
+
+    A file is named by its `name` or its `source`. With `generated`, a method is about the files that tasks
+    wrote, which are kept apart from the documents and never searched.
+    """
+
+    def __init__(
+        self, name: str, store: KnowledgeStore, embedders: Embedders, reranker: Reranker | None
+    ) -> None:
+        self.name = check_project(name)
+        self._store, self._embedders, self._reranker = store, embedders, reranker
+
+    def __repr__(self) -> str:
+        return f"<project {self.name}>"
+
+    @property
+    def instructions(self) -> str:
+        """Added to the instructions of each task in the project. They are trusted."""
+        return self._store.projects.instructions(self.name)
+
+    @instructions.setter
+    def instructions(self, text: str) -> None:
+        text = check_text(text, "A project's instructions", MAX_INSTRUCTION_CHARS, may_be_empty=True)
+        self._store.projects.set_instructions(self.name, text.strip())
+
+    @property
+    def embedder(self) -> str | None:
+        """The name of the embedder that made the project's vectors."""
+        return self._store.index.coverage(self.name).embedder
+
+    def add(self, *paths: str | os.PathLike[str], on_progress: OnProgress | None = None) -> Imported:
+        """Add files and folders. A file that cannot be read is reported, and the rest go in.
+
+        A file that is there already is replaced if it has changed. After an interruption, call this again.
+        """
+        work, found = Import(self._store, self._embedders, self.name, on_progress), survey(paths)
+        work.result.refused.extend(Refused(source=s, cause=cause) for s, cause in found.refused.items())
+        work.result.skipped.extend(found.skipped)
+        for done, (source, file) in enumerate(found.files.items()):
+            work.tell(Progress("reading", done, len(found.files)))
+            work.take(source, file.names, file.read)
+        work.tell(Progress("reading", len(found.files), len(found.files)))
+        return work.finish()
+
+    def upload(self, name: str, content: bytes, *, on_progress: OnProgress | None = None) -> Imported:
+        """As `add`, for one file's bytes. The name is its source, so the same name again replaces it."""
+        name, data = check_file_name(name), _as_bytes(content)
+        work = Import(self._store, self._embedders, self.name, on_progress)
+        work.take(name, [name], lambda: data)
+        return work.finish()
+
+    def save(self, name: str, content: bytes | str, *, task: str | None = None) -> Document:
+        """Keep a generated file, in place of any of that name."""
+        name, data = check_file_name(name), _as_bytes(content)
+        if len(data) > MAX_FILE_BYTES:
+            raise UsageError(f"{name} has {len(data):,} bytes; the limit is {MAX_FILE_BYTES:,}.")
+        file = self._store.files.put(self.name, "generated", describe(name, name, data, task), data)
+        self._store.files.sweep(self.name)
+        return file
+
+    def list(
+        self, *, generated: bool = False, offset: int = 0, limit: int | None = None
+    ) -> builtins.list[Document]:
+        """In order of name."""
+        check_count(offset, "The offset", 0)
+        check_count(1 if limit is None else limit, "The limit", 1)
+        return list(self._store.files.list(self.name, _kind(generated), offset, limit))
+
+    def count(self, *, generated: bool = False) -> int:
+        return self._store.files.count(self.name, _kind(generated))
+
+    def get(self, name: str, *, generated: bool = False) -> Document:
+        """Raises DocumentNotFound."""
+        name, kind = check_text(name, "A file's name", 4_096), _kind(generated)
+        for spelling in dict.fromkeys((name, printable(name))):
+            if found := self._store.files.find(self.name, kind, spelling):
+                return found
+        raise self._missing(name, kind)
+
+    def download(self, name: str, *, generated: bool = False) -> bytes:
+        """The file, byte for byte as it was added."""
+        kind, file = _kind(generated), self.get(name, generated=generated)
+        if (content := self._store.files.content(self.name, kind, file.name)) is None:
+            raise self._missing(name, kind)
+        return content
+
+    def read(
+        self, name: str, *, page: int | None = None, piece: int = 1, chars: int = 2**31
+    ) -> builtins.list[Passage]:
+        """A document's passages from `piece` on, or only those on `page`, until they hold over `chars`."""
+        check_count(1 if page is None else page, "The page", 1)
+        check_count(piece, "The piece", 1)
+        return list(self._store.files.read(self.name, self.get(name).name, piece, page, chars))
+
+    def search(
+        self, query: str, *, limit: int = 10, method: Literal["fused", "text", "vectors"] = "fused"
+    ) -> Hits:
+        """The best passages. The query is plain words: nothing in it is an operator."""
+        query = check_text(query, "The query", MAX_QUERY_CHARS, may_be_empty=True)
+        check_count(limit, "The limit", 1, MAX_HITS)
+        if method not in _METHODS:
+            raise UsageError(f'Unknown method "{method}"{did_you_mean(str(method), _METHODS)}')
+        return search(self._store.index, self._embedders, self._reranker, self.name, query, limit, method)
+
+    def remove(self, *names: str | os.PathLike[str], generated: bool = False) -> builtins.list[Document]:
+        """Erase files, with their passages, words and vectors. A path stands for all that came from under it.
+
+        If any name matches nothing, none is removed. Name many at once: the word index is rebuilt each call.
+        """
+        kind, doomed = _kind(generated), dict[str, Document]()
+        try:
+            for name in names:
+                doomed |= {file.source: file for file in self._meant_by(name, kind)}
+            self._store.files.retire(self.name, kind, doomed)
+        finally:  # Whoever repeats an interrupted removal finds the file gone, and still needs it erased.
+            self._store.files.sweep(self.name, thorough=True)
+        return list(doomed.values())
+
+    def reindex(self, *, afresh: bool = False, on_progress: OnProgress | None = None) -> int:
+        """Embed the passages that have no vector, and return how many.
+
+        With `afresh`, or with an embedder other than the project's, all the old vectors are given up first.
+        """
+        recorded = self.embedder
+        embedder = self._embedders.choose(recorded)
+        if recorded and (afresh or recorded != embedder.name):
+            embed(embedder, ["test"])  # An embedder that does not work must not cost the project its vectors.
+            self._store.index.drop_vectors(self.name)
+        return embed_missing(self._store, self.name, embedder, on_progress or (lambda progress: None))
+
+    def delete(self) -> None:
+        """Erase the documents, generated files, instructions and memories. Tasks are the journal's."""
+        self._store.memories.delete_project(self.name)
+        self._store.projects.delete(self.name)
+
+    def _meant_by(self, name: str | os.PathLike[str], kind: FileKind) -> Sequence[Document]:
+        files, source = self._store.files, source_of(absolute(name))
+        found = files.find(self.name, kind, printable(os.fspath(name))) or files.find(self.name, kind, source)
+        if matches := [found] if found else files.under(self.name, kind, source.rstrip(os.sep) + os.sep):
+            return matches
+        raise self._missing(printable(os.fspath(name)), kind)
+
+    def _missing(self, name: str, kind: FileKind) -> DocumentNotFound:
+        known = {
+            file.name.casefold(): file.name for file in self._store.files.list(self.name, kind, 0, 2_000)
+        }
+        nearest = get_close_matches(name.casefold()[-100:], known, n=1, cutoff=0.5)
+        hint = f'; did you mean "{known[nearest[0]]}"?' if nearest else "."
+        what = "document" if kind == "document" else "generated file"
+        return DocumentNotFound(f'The project {self.name} has no {what} "{shorten(name, 120)}"{hint}')
+
+
+def _kind(generated: bool) -> FileKind:
+    return "generated" if generated else "document"
+
+
+def _as_bytes(content: object) -> bytes:
+    if isinstance(content, str):
+        return content.encode(errors="replace")
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise UsageError(f"A file's content must be bytes, not {type(content).__name__}.")
+    return bytes(content)

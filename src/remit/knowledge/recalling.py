@@ -1,0 +1,54 @@
+"""Choosing the memories that a task starts with."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from remit.core.caller import TaskContext
+from remit.core.knowledge import Memory, Scope
+from remit.knowledge.base import Knowledge
+from remit.knowledge.memory import OWNERS, relevant, scope_of
+from remit.knowledge.searching import MAX_QUERY_CHARS
+
+MAX_RECALLED = 12
+MAX_RECALLED_CHARS = 4_000
+_BY_RELEVANCE = 8
+
+
+def scopes_of(task: TaskContext) -> dict[str, Scope]:
+    owners = {"project": task.project, "user": task.caller.id, "conversation": task.conversation}
+    return {kind: scope_of(kind, **owners) for kind in OWNERS if kind != "conversation" or task.conversation}
+
+
+def recall(knowledge: Knowledge, task: TaskContext) -> list[Memory]:
+    """Memories in force from the task's scopes, oldest first. The task is recorded as holding a copy.
+
+    If all fit, all are given: a standing preference has no word in common with most goals. Otherwise the
+    most relevant are, and the places that are left go to the newest trusted ones.
+    """
+    store, now = knowledge._store.memories, datetime.now(UTC)
+    held = {scope: store.list(scope, now) for scope in scopes_of(task).values()}
+    everything = sorted(
+        (memory for some in held.values() for memory in some), key=lambda m: (m.created, m.id)
+    )
+    chosen = _fill({}, everything, MAX_RECALLED)
+    if len(chosen) < len(everything):
+        ranked = relevant(store, knowledge._embedders, held, task.goal[:MAX_QUERY_CHARS])
+        # Planted memories must not be able to crowd out the user's own, however well they match.
+        planted = {memory.id for memory in [m for m in ranked if not m.trusted][_BY_RELEVANCE // 2 :]}
+        chosen = _fill({}, (memory for memory in ranked if memory.id not in planted), _BY_RELEVANCE)
+        chosen = _fill(chosen, (memory for memory in reversed(everything) if memory.trusted), MAX_RECALLED)
+    lent: set[str] = set()
+    for scope, some in held.items():
+        if ids := [memory.id for memory in some if memory.id in chosen]:
+            lent.update(store.lend(scope, ids, task.task_id))
+    return [memory for memory in everything if memory.id in lent]
+
+
+def _fill(chosen: dict[str, Memory], candidates: Iterable[Memory], places: int) -> dict[str, Memory]:
+    """Each place brings its share of the characters."""
+    room = MAX_RECALLED_CHARS * places // MAX_RECALLED - sum(len(memory.text) for memory in chosen.values())
+    for memory in candidates:
+        if len(chosen) < places and memory.id not in chosen and len(memory.text) <= room:
+            chosen[memory.id] = memory
+            room -= len(memory.text)
+    return chosen

@@ -1,0 +1,177 @@
+"""An agent's tools for documents and memory. The task says whose they are; no argument can.
+
+The descriptions are part of every prompt, so each is one short sentence.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import PurePosixPath
+
+from remit.core.caller import ToolContext
+from remit.core.errors import UsageError
+from remit.core.knowledge import DocumentNotFound, MemoryScope, Passage
+from remit.core.tool import Tool, ToolError
+from remit.core.values import Json, digest
+from remit.knowledge.base import Knowledge
+from remit.knowledge.project import Project
+from remit.knowledge.reading import Unreadable, read_document
+from remit.tools.function import tool
+
+MAX_READ_CHARS = 1_000_000
+_RESULT_PASSAGES = 4
+_RESULT_CHARS = 3_000
+_LISTED = 50
+
+
+def document_tools(knowledge: Knowledge) -> list[Tool]:
+    """`search_documents`, `read_document`, `list_documents` and `write_document`."""
+
+    @tool(effect="read", timeout=600)  # The first search may have to download the embedder.
+    def search_documents(query: str, task: ToolContext) -> dict[str, Json]:
+        """Find passages in the project's documents."""
+        project = knowledge.project(task.project)
+        with _told_to_the_model():
+            hits = project.search(query, limit=_RESULT_PASSAGES)
+        if hits.notice:
+            logging.getLogger("remit").warning("%s", hits.notice)
+            task.progress(hits.notice)
+        if not hits:
+            return {"passages": [], **_listing(project, 1)}
+        shown = _within(hits, _RESULT_CHARS)
+        return {"passages": [_shown(hit) | ({"piece": hit.piece} if hit.piece > 1 else {}) for hit in shown]}
+
+    @tool(effect="read", name="read_document")
+    def read(
+        name: str, task: ToolContext, page: int | None = None, piece: int = 1, chars: int = _RESULT_CHARS
+    ) -> dict[str, Json]:
+        """Read a document, or one page of it, from a piece on."""
+        project, chars = knowledge.project(task.project), min(max(chars, 1), MAX_READ_CHARS)
+        with _told_to_the_model():
+            try:
+                file = project.get(name)
+            except DocumentNotFound as missing:
+                return _read_generated(project, name, piece, chars, missing)
+            # Only a PDF has pages, but a model asks any document for its first.
+            page = None if file.pages is None and page == 1 else page
+            passages = project.read(file.name, page=page, piece=piece, chars=chars)
+        if not passages:
+            pages = f"text up to page {file.pages}" if file.pages else "no pages"
+            raise ToolError(
+                f"There is no text there. {file.name} has {pages}, and {file.passages} pieces.",
+                code="invalid_parameters",
+            )
+        shown = _within(passages, chars)
+        last = shown[-1].piece
+        more = len(shown) < len(passages) or (page is None and last < file.passages)
+        return {"passages": [_shown(passage) for passage in shown]} | (
+            {"next_piece": last + 1} if more else {}
+        )
+
+    @tool(effect="read")
+    def list_documents(task: ToolContext, page: int = 1) -> dict[str, Json]:
+        """List the project's documents."""
+        with _told_to_the_model():
+            return _listing(knowledge.project(task.project), page)
+
+    @tool(effect="write", targets=["name"], idempotent=True)
+    def write_document(name: str, content: str, task: ToolContext) -> str:
+        """Save a file that the user has asked for, from Markdown or plain text."""
+        with _told_to_the_model():
+            file = knowledge.project(task.project).save(name, _rendered(name, content), task=task.task_id)
+        return f"Saved {file.name}."
+
+    return [search_documents, read, list_documents, write_document]
+
+
+def memory_tools(knowledge: Knowledge) -> list[Tool]:
+    """`remember`, which is a write, and so passes the gate like any other effect."""
+
+    @tool(effect="write", idempotent=True)
+    def remember(
+        text: str,
+        task: ToolContext,
+        scope: MemoryScope = "user",
+        supersedes: str | None = None,
+        days: float | None = None,
+    ) -> dict[str, Json]:
+        """Keep one fact for later tasks; `supersedes` is the id of a memory that it replaces."""
+        if scope == "conversation" and not task.conversation:
+            raise ToolError("This task is in no conversation. Use another scope.", code="invalid_parameters")
+        if days is not None and not 0 < days <= 36_500:
+            raise ToolError("days must be above 0 and at most 36500, or left out.", code="invalid_parameters")
+        supersedes = supersedes or None
+        with _told_to_the_model():
+            memories = knowledge.memory(
+                scope, project=task.project, user=task.caller.id, conversation=task.conversation
+            )
+            trusted = "text" in task.trusted_arguments
+            chosen_freely = trusted and "supersedes" in task.trusted_arguments
+            if supersedes and memories.get(supersedes).trusted and not chosen_freely:
+                raise ToolError(
+                    f"{supersedes} is the user's own, and this task has read outside data. Nothing was kept. "
+                    "Tell the user to change it themselves.",
+                    code="untrusted",
+                )
+            key, expires = digest([task.task_id, task.idempotency_key], 16), timedelta(days) if days else None
+            return {"remembered": memories._add(key, text, expires, supersedes, trusted, task.task_id).id}
+
+    return [remember]
+
+
+@contextmanager
+def _told_to_the_model() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        code = "not_found" if isinstance(error, LookupError) else "invalid_parameters"
+        raise ToolError(str(error), code=code) from None
+
+
+def _shown(passage: Passage) -> dict[str, Json]:
+    return {"cite": passage.cite, "text": passage.text}
+
+
+def _within(passages: Sequence[Passage], chars: int) -> Sequence[Passage]:
+    """The first that fit, and at least one."""
+    for count, passage in enumerate(passages):
+        if (chars := chars - len(passage.text)) < 0:
+            return passages[: count or 1]
+    return passages
+
+
+def _listing(project: Project, page: int) -> dict[str, Json]:
+    if page < 1:
+        raise UsageError("The first page is 1.")
+    offset, total = (page - 1) * _LISTED, project.count()
+    listing: dict[str, Json] = {"documents": [f.name for f in project.list(offset=offset, limit=_LISTED)]}
+    if generated := project.list(generated=True, offset=offset, limit=_LISTED):
+        listing["generated"] = [file.name for file in generated]
+    if max(total, project.count(generated=True)) > offset + _LISTED:
+        listing |= {"total": total, "next_page": page + 1}
+    return listing
+
+
+def _read_generated(
+    project: Project, name: str, piece: int, chars: int, missing: DocumentNotFound
+) -> dict[str, Json]:
+    """Without citations: what a model wrote is no source for what it writes next."""
+    try:
+        chunks = read_document(name, project.download(name, generated=True))
+    except DocumentNotFound:
+        raise missing from None
+    except Unreadable as error:
+        raise ToolError(f"{name} cannot be read: {error}.", code="not_text") from None
+    texts: list[str] = []
+    for number, chunk in enumerate(chunks[max(piece, 1) - 1 :], max(piece, 1)):
+        if (chars := chars - len(chunk.text)) < 0 and texts:
+            return {"generated": "\n\n".join(texts), "next_piece": number}
+        texts.append(chunk.text)
+    return {"generated": "\n\n".join(texts)}
+
+
+def _rendered(name: str, content: str) -> bytes | str:
+    if PurePosixPath(name).suffix.lower() in (".pdf", ".docx"):
+        raise ToolError("Name it .md, .txt, .csv or .html.", code="invalid_parameters")
+    return content

@@ -1,0 +1,105 @@
+"""Full text. Each project has an FTS5 table of its own, so that no score depends on another's words.
+
+Rows are never deleted from such a table: FTS5 would keep their words until it merged its segments, and
+SQLite 3.40 corrupts a table that is told to merge a thousand times. A sweep builds the next generation of the
+table instead, in batches, and drops the last.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+
+from remit.store.knowledge.rows import BATCH, ProjectRow
+
+CANDIDATES = 5_000
+"""About how many passages are scored for one query."""
+
+_COLUMNS = "name_terms, heading_terms, text_terms"
+
+
+def _table(project: ProjectRow, ahead: int = 0) -> str:
+    return f"words_{project.n}_{project.words_generation + ahead}"
+
+
+def _create(db: sqlite3.Connection, table: str) -> None:
+    # The terms are already cut and folded, so the tokenizer has only to stem them.
+    db.execute(f"CREATE VIRTUAL TABLE {table} USING fts5({_COLUMNS}, content='', tokenize='porter ascii')")
+
+
+def _advance(db: sqlite3.Connection, project: ProjectRow) -> None:
+    db.execute(
+        "UPDATE projects SET words_generation = words_generation + 1, words_copied = NULL WHERE n = ?",
+        (project.n,),
+    )
+
+
+def add(db: sqlite3.Connection, project: ProjectRow, file: int, after_piece: int) -> None:
+    table = _table(project, ahead=not project.words_generation)
+    if not project.words_generation:
+        _create(db, table)
+        _advance(db, project)
+    db.execute(
+        f"INSERT INTO {table} (rowid, {_COLUMNS})"
+        f" SELECT n, {_COLUMNS} FROM passages WHERE file = ? AND piece > ? ORDER BY piece",
+        (file, after_piece),
+    )
+
+
+def begin_rebuilding(db: sqlite3.Connection, project: ProjectRow) -> None:
+    _create(db, _table(project, 1))
+    db.execute("UPDATE projects SET words_copied = 0 WHERE n = ?", (project.n,))
+
+
+def rebuild_some(db: sqlite3.Connection, project: ProjectRow) -> None:
+    """Passages that arrive meanwhile have higher numbers, so the copy comes to them before it ends."""
+    rows = db.execute(
+        f"SELECT passages.n, {_COLUMNS} FROM passages CROSS JOIN files ON files.n = file"
+        " WHERE passages.project = ? AND passages.n > ? AND state != 'dead' ORDER BY passages.n LIMIT ?",
+        (project.n, project.words_copied, BATCH * 5),
+    ).fetchall()
+    db.executemany(f"INSERT INTO {_table(project, 1)} (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?)", rows)
+    if len(rows) == BATCH * 5:
+        db.execute("UPDATE projects SET words_copied = ? WHERE n = ?", (rows[-1][0], project.n))
+    else:
+        drop(db, project)
+        _advance(db, project)
+
+
+def drop(db: sqlite3.Connection, project: ProjectRow) -> None:
+    db.execute(f"DROP TABLE IF EXISTS {_table(project)}")
+
+
+def matching(
+    db: sqlite3.Connection, project: ProjectRow, terms: Sequence[str], limit: int
+) -> dict[int, float]:
+    if not project.words_generation or not terms:
+        return {}
+    table, phrases = _table(project), ['"' + term.replace('"', '""') + '"' for term in terms]
+    query = (
+        f"SELECT rowid, -bm25({table}, 1, 2, 1) AS score FROM {table} WHERE {table} MATCH ?"
+        " AND +rowid NOT IN (SELECT passages.n FROM files CROSS JOIN passages ON file = files.n"
+        "  WHERE files.project = ? AND state IN ('staged', 'retired', 'dead'))"
+    )
+    order, values = " ORDER BY score DESC, rowid LIMIT ?", (" OR ".join(phrases), project.n)
+    if rare := _rarest(db, table, phrases):
+        among = f" AND +rowid IN (SELECT rowid FROM {table} WHERE {table} MATCH ?)"
+        found = dict(db.execute(query + among + order, (*values, " OR ".join(rare), limit)))
+        if len(found) == limit:
+            return found
+    return dict(db.execute(query + order, (*values, limit)))
+
+
+def _rarest(db: sqlite3.Connection, table: str, phrases: Sequence[str]) -> list[str]:
+    """The words that pick the candidates, or none if all may. Every word still counts in the score.
+
+    Scoring is the cost, and a passage that has only a query's commonest words seldom ranks.
+    """
+    count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {CANDIDATES * 2})"
+    counts = {phrase: db.execute(count, (phrase,)).fetchone()[0] for phrase in phrases}
+    chosen: list[str] = []
+    total = 0
+    for phrase in sorted(counts, key=counts.__getitem__):
+        if counts[phrase] == CANDIDATES * 2 or total >= CANDIDATES:
+            return chosen
+        chosen.append(phrase)
+        total += counts[phrase]
+    return []
