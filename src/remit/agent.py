@@ -1,29 +1,29 @@
 """An agent: a model, tools and rules, wired to the kernel. Its blocking methods wrap `agent.tasks`."""
 
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, Literal, Unpack, get_origin
 
 from remit.core.budget import Budget
-from remit.core.caller import TaskContext
+from remit.core.caller import Caller, TaskContext
 from remit.core.errors import UsageError
 from remit.core.events import Delta, Event
 from remit.core.model import Settings
-from remit.core.policy import Policy, Rule
+from remit.core.policy import Policy, Predicate, Rule
 from remit.core.secrets import Secrets
 from remit.core.task import Output, Task
-from remit.core.tool import READ_ON, Tool
+from remit.core.tool import Tool, ToolSource
 from remit.core.values import Json
 from remit.patterns.catalogue import find_pattern
 from remit.runtime.asking.router import Models, RateLimit, Router
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.journal.writer import Observer
 from remit.runtime.origin import locator
-from remit.runtime.pattern import PatternFunction
+from remit.runtime.pattern import Pattern, PatternFunction
 from remit.runtime.service.intake import TaskOptions, check_name
 from remit.runtime.service.tasks import DEFAULT_NAME, Tasks
-from remit.runtime.setup import AgentTool, Setup
+from remit.runtime.setup import AgentTool, Setup, by_name
 from remit.runtime.typed import shape_of
 from remit.store import open_store
 
@@ -33,7 +33,9 @@ _KINDS: dict[str, Any] = {
     "policy": Mapping,
     "secrets": Mapping,
     "limits": Mapping,
+    "toolsets": Mapping,
     "deps": Callable,
+    "recheck": Callable,
 }
 _ABOUT_THE_WORKSPACE = "The facts are in the user's files. Use search_files to find them before you answer."
 
@@ -44,10 +46,11 @@ class Agent(Generic[Output]):
     Args:
         model: A name such as "openai:gpt-4o-mini", a Model, a list to fall back along, or a dict of those
             by role. By default REMIT_MODEL, or else the embedded model.
-        tools: Functions declared with `@tool`.
+        tools: Functions declared with `@tool`, and MCP servers.
         instructions: Text, or a function of the task's context that is called once for each task.
         pattern: A built-in pattern's name, or an async function that takes an Episode.
-        policy: From a tool's name, a glob or an effect to "allow", "guarded", "ask" or "deny".
+        policy: From a tool's name, a glob, "tag:x" or an effect to "allow", "guarded", "ask" or "deny", or
+            to a function of the caller and the arguments that returns one of those.
         budget: The caps on each task.
         store: A path or ":memory:". By default REMIT_STORE, or else a file in the user's data folder.
         name: Tells this agent's tasks from others in the same store.
@@ -58,6 +61,9 @@ class Agent(Generic[Output]):
         secrets: Values that must stay out of the journal and the prompts, by name.
         settings: Temperature, seed, output limit and the provider's own settings.
         limits: Concurrency and rate limits, by provider.
+        toolsets: From a caller's role, or "*" for every caller, to tools by name, glob, "tag:x" or effect.
+        recheck: Called with the caller and the project before every run and every call. It gives the caller
+            with the scopes and roles that they still have, or None to end the task.
     """
 
     tasks: Tasks[Output]
@@ -67,10 +73,10 @@ class Agent(Generic[Output]):
         self,
         model: Models | None = None,
         *,
-        tools: Iterable[Tool] = (),
+        tools: Iterable[Tool | ToolSource] = (),
         instructions: str | Callable[[TaskContext], str | Awaitable[str]] = "",
         pattern: str | PatternFunction = "react",
-        policy: Mapping[str, Rule] | None = None,
+        policy: Mapping[str, Rule | Predicate] | None = None,
         budget: Budget | None = None,
         store: str | os.PathLike[str] | None = None,
         name: str = DEFAULT_NAME,
@@ -80,6 +86,8 @@ class Agent(Generic[Output]):
         secrets: Mapping[str, str] | None = None,
         settings: Settings | None = None,
         limits: Mapping[str, RateLimit] | None = None,
+        toolsets: Mapping[str, Sequence[str]] | None = None,
+        recheck: Callable[[Caller, str], Caller | Awaitable[Caller | None] | None] | None = None,
     ) -> None:
         if not isinstance(tools, Iterable):
             raise UsageError("tools must be a list, even of one tool.")
@@ -103,8 +111,11 @@ class Agent(Generic[Output]):
         delegates = [tool.setup for tool in tools if isinstance(tool, AgentTool)]
         for delegate in delegates:
             hidden = hidden.joined_with(delegate.secrets)
-        by_name = _index(tools, hidden)
-        in_reach = [*by_name, *(name for setup in delegates for each in setup.reach() for name in each.tools)]
+
+        def other_pattern(name: str) -> tuple[Pattern, Budget]:
+            other = chosen if name == chosen.name else find_pattern(name)
+            return other, other.budget.overridden_by(budget)
+
         # Whoever carries the task on may not have this process's environment.
         inherited = {} if model else {"default_model": os.environ.get("REMIT_MODEL") or "local"}
         setup = Setup(
@@ -112,8 +123,11 @@ class Agent(Generic[Output]):
             source=lambda: {**inherited, **source} if (source := self._source()) else None,
             router=Router(model or inherited["default_model"], limits or {}),
             settings=settings or Settings(),
-            tools=by_name,
-            policy=Policy(policy or {}, in_reach),
+            tools=by_name((tool for tool in tools if not isinstance(tool, ToolSource)), hidden),
+            sources=[source for source in tools if isinstance(source, ToolSource)],
+            policy=Policy(policy or {}, toolsets),
+            recheck=recheck,
+            other_pattern=other_pattern,
             pattern=chosen,
             budget=chosen.budget.overridden_by(budget),
             instructions=instructions,
@@ -122,6 +136,7 @@ class Agent(Generic[Output]):
             secrets=hidden,
             output=None if output is str else output,
         )
+        setup.check_names()
         self.tasks = Tasks(journals, setup)
 
     def run(
@@ -214,23 +229,3 @@ class Agent(Generic[Output]):
         agent: Agent[Any] = Agent(**self._arguments | changes)
         agent._source = self._source
         return agent
-
-
-def _index(tools: Iterable[Tool], secrets: Secrets) -> dict[str, Tool]:
-    by_name: dict[str, Tool] = {}
-    for tool in tools:
-        if not isinstance(tool, Tool):
-            name = getattr(tool, "__name__", repr(tool))
-            raise UsageError(
-                f'{name} is not a tool. Declare it with @tool(effect="read"), or another effect.'
-            )
-        name = tool.spec.name
-        if name in by_name or name == READ_ON:
-            raise UsageError(f'There is already a tool called "{name}". Rename one with @tool(name=...).')
-        for secret in tool.spec.secrets:
-            if secret not in secrets:
-                raise UsageError(
-                    f'The tool {name} uses the secret "{secret}". Give it in Agent(secrets=...).'
-                )
-        by_name[name] = tool
-    return by_name

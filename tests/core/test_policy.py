@@ -20,4 +20,4 @@ from remit.core.tool import ToolSpec
     ],
 )
 def test_a_name_wins_and_then_the_strictest_match(rules, name, effect, expected):
-    assert Policy(rules, [name]).rule_for(ToolSpec(name=name, effect=effect, parameters={})) == expected
+    assert Policy(rules).rule_for(ToolSpec(name=name, effect=effect, parameters={}), None, {}) == expected

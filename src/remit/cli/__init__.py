@@ -61,17 +61,30 @@ def _options(
     pass
 
 
+def _observe_as_configured() -> None:
+    if level := os.environ.get("REMIT_LOG", "").lower():
+        import logging
+
+        from remit.runtime.log import use_json_logs
+
+        if level == "json":
+            use_json_logs()
+        else:
+            logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("remit").setLevel(logging.DEBUG if level == "debug" else logging.INFO)
+    if any(name.startswith("OTEL_") for name in os.environ):
+        from remit.runtime.tracing import export_if_configured
+
+        export_if_configured()
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if level := os.environ.get("REMIT_LOG"):
-        import logging
-
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("remit").setLevel(logging.DEBUG if level.lower() == "debug" else logging.INFO)
     try:
+        _observe_as_configured()
         app(prog_name="remit")
     except RemitError as error:
         from remit.cli.terminal import complain

@@ -7,6 +7,7 @@ from rich.status import Status
 from remit.cli.terminal import errors, inert, styled
 from remit.cli.views import call_line, seconds
 from remit.core import events as e
+from remit.core.task import describe_progress
 from remit.core.values import as_text, shorten
 
 
@@ -30,6 +31,9 @@ class Trace:
         match event:
             case e.TaskCreated():
                 self._line(("task ", "dim"), event.id)
+            case e.TaskBriefed():
+                for memory in event.memories:
+                    self._line((f"memory {memory.source}", "bold"), (f"  {shorten(memory.text, 110)}", "dim"))
             case e.StepStarted():
                 self.streamed = ""
                 if event.notice:
@@ -68,7 +72,7 @@ class Trace:
                 for number, step in enumerate(event.steps or (), 1):
                     self._line((f"  {number}. {shorten(step, 140)}", "dim" if number <= event.done else ""))
             case e.PlanChanged(change="advanced"):
-                self._line((f"{event.done} of {event.total} done", "bold"))
+                self._line((f"{describe_progress(event)} done", "bold"))
             case e.Noted():
                 self._line((event.label, "bold"), (f"  {shorten(as_text(event.value), 200)}", "dim"))
             case e.RunPaused() | e.TaskEnded():

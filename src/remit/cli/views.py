@@ -72,6 +72,8 @@ def summary(task: Task[Any]) -> Iterator[Text]:
             if finding.effect not in ("read", None) and finding.call not in waiting:
                 label = (f"  {name}: ", "green" if name == "done" else "yellow")
                 yield styled(label, f"{finding.call} {finding.tool}", (f"  {finding.detail}", "dim"))
+    for doubt in report.doubts():
+        yield styled((f"  {doubt}", "yellow"))
 
 
 def request_for(item: Pending) -> Iterator[Text]:
@@ -83,6 +85,8 @@ def request_for(item: Pending) -> Iterator[Text]:
     yield styled((f"{title}: ", "bold yellow"), f"{item.id} {item.tool} ({item.effect})")
     for name, value in (item.arguments or {}).items():
         yield styled((f"    {name}: ", "dim"), as_text(value).replace("\n", "\n      | "))
+        if origin := item.origins.get(name):
+            yield styled((f"      ^ {origin}", "yellow" if "untrusted" in origin else "dim"))
     if item.message:
         yield styled(f"  {item.message}")
 
@@ -212,6 +216,8 @@ def task_page(task: Task[Any], store: str, full: bool) -> RenderableType:
         styled((f"task {task.id}", "bold"), (about, "dim")),
         *field("goal", task.goal, 0),
     ]
+    for memory in task.memories:
+        page += field("memory", f"{memory.id}{'' if memory.trusted else ' (untrusted)'}: {memory.text}", 0)
     calls: dict[int | None, list[Call]] = {}
     for call in task.calls:
         calls.setdefault(call.step, []).append(call)

@@ -1,6 +1,6 @@
 """Who a task runs for, and what the host's own code is told about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
@@ -17,6 +17,16 @@ class Caller(Handwritten):
 
     id: str = Field(min_length=1, max_length=256)
     scopes: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
+    """Which of the agent's toolsets the caller gets."""
+
+    def within(self, other: "Caller") -> "Caller":
+        """This caller, with only the scopes and roles that the other has too."""
+        return Caller(
+            id=self.id,
+            scopes=tuple(scope for scope in self.scopes if scope in other.scopes),
+            roles=tuple(role for role in self.roles if role in other.roles),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +37,7 @@ class TaskContext(Generic[Deps]):
     goal: str
     caller: Caller
     project: str
+    conversation: str | None = None
     context: dict[str, Json]
     """What was passed as `context=` when the task started."""
     deps: Deps
@@ -40,5 +51,7 @@ class ToolContext(TaskContext[Deps]):
     call_id: str
     idempotency_key: str
     """The same on every attempt of this call, in any process, and different for every other call."""
+    trusted_arguments: Container[str] = field(default=(), repr=False)
+    """The names of the arguments that no untrusted data can have shaped."""
     progress: Callable[[str], None] = field(repr=False)
     """Tell whoever is watching how the call is going. Safe from any thread."""

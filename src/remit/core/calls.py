@@ -23,6 +23,8 @@ class CallState:
     """Once `settled`, a call's outcome, value and error never change: a replay must see what the run saw."""
 
     proposal: CallProposed
+    moment: int
+    """How much had entered the task when it was proposed. See Provenance."""
     decision: CallDecided | None = None
     attempts: list[Attempt] = field(default_factory=list)
     escalated: bool = False

@@ -12,7 +12,7 @@ from pydantic import Field, TypeAdapter
 
 from remit.core.budget import Budget, Tokens
 from remit.core.caller import Caller
-from remit.core.messages import Media, Message
+from remit.core.messages import Media, Message, Text
 from remit.core.model import ModelFault, Role
 from remit.core.status import ParkReason, StopReason
 from remit.core.tool import Effect, Handling, Outcome, ToolSpec
@@ -47,10 +47,14 @@ class TaskCreated(_Event):
     """How another process can load the agent."""
     caller: Caller
     project: str
+    conversation: str | None = None
+    pattern: str | None = None
+    """A built-in pattern, for this task in place of the agent's."""
     budget: Budget
     strict_cost: bool = False
     """`max_cost` was set, so a model of unknown price may not be used."""
     allowlist: tuple[str, ...] | None = None
+    untrusted_goal: bool | None = None
     goal: Content[str] = ""
     context: Content[dict[str, Json]] = Field(default_factory=dict)
     history: Content[tuple[Message, ...]] = ()
@@ -64,7 +68,10 @@ class TaskBriefed(_Event):
     pattern: str
     version: int
     tools: tuple[ToolSpec, ...]
+    """Those that the model is shown at first. If `find_tools` is among them, there are more."""
     instructions: Content[str] = ""
+    memories: Content[tuple[Text, ...]] = ()
+    """The `source` of each is the memory's id."""
 
 
 class RunStarted(_Event):
@@ -144,10 +151,15 @@ class CallProposed(_Event):
     idempotent: bool | None = None
     delegated: bool | None = None
     """The tool is another agent, which runs as a branch of this task."""
+    trusted: bool | tuple[str, ...] | None = None
+    privacy: Literal["public", "confidential"] | None = None
+    """With `trusted`, what the tool declares about its result."""
     verdict: Literal["allow", "ask", "deny"]
     code: str | None = None
     message: Content[str | None] = None
     arguments: Content[dict[str, Json]] = Field(default_factory=dict)
+    defaulted: tuple[str, ...] | None = None
+    """The arguments that were left to their defaults."""
     proposed: Content[str | None] = None
     """A digest of the arguments as proposed, where they differ from the normalised ones."""
 
@@ -247,6 +259,7 @@ class PlanChanged(_Event):
     change: Literal["planning", "planned", "advanced"]
     done: int = 0
     total: int = 0
+    unit: Content[str | None] = None
     steps: Content[tuple[str, ...] | None] = None
     reason: Content[str | None] = None
 

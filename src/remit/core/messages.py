@@ -11,8 +11,9 @@ from remit.core.values import Frozen, Json
 
 T = TypeVar("T")
 
-Origin = Literal["system", "user", "runtime", "model", "tool", "document", "memory", "unknown"]
-TRUSTED: frozenset[Origin] = frozenset({"system", "user", "runtime"})
+Origin = Literal["system", "user", "runtime", "model", "tool", "document", "memory", "user_memory", "unknown"]
+"""A `user_memory` holds the user's own words. A plain `memory` may hold anybody's."""
+TRUSTED: frozenset[Origin] = frozenset({"system", "user", "runtime", "user_memory"})
 
 
 class Text(Frozen):

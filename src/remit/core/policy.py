@@ -1,36 +1,58 @@
 """Which calls run unasked, which wait for a person, and which never run."""
 
-from collections.abc import Collection, Mapping
-from copy import copy
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy, deepcopy
 from fnmatch import fnmatchcase
-from typing import Literal, get_args
+from inspect import iscoroutinefunction
+from typing import Literal, TypeAlias, get_args
 
+from remit.core.caller import Caller
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.tool import READ_ON, Effect, ToolSpec
+from remit.core.tool import OWN_TOOLS, Effect, ToolSpec
+from remit.core.values import Json
 
 Rule = Literal["allow", "guarded", "ask", "deny"]
+Predicate: TypeAlias = Callable[[Caller, dict[str, Json]], Rule | bool]
+"""Gives the rule for one call. True is "allow", and False is "ask"."""
 _BY_STRICTNESS: tuple[Rule, ...] = get_args(Rule)
+EVERYONE = "*"
 
 
 class Policy:
-    """Rules by tool name, glob or effect.
+    """Rules by tool name, glob, tag or effect, and toolsets by role.
 
-    A rule for the tool's own name wins. Otherwise the strictest of the matching globs and the effect's rule
-    applies, then the rule for `*`, and then the default: reads are allowed, and all else asks.
+    A rule for the tool's own name wins. Otherwise the strictest of the matching globs, tags and the effect's
+    rule applies, then the rule for `*`, and then the default: reads are allowed, and all else asks.
     """
 
-    def __init__(self, rules: Mapping[str, Rule], tools: Collection[str]) -> None:
+    def __init__(
+        self, rules: Mapping[str, Rule | Predicate], toolsets: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
         self._ceiling: Policy | None = None
-        known = [*tools, *get_args(Effect)]
         for key, rule in rules.items():
-            if rule not in _BY_STRICTNESS:
+            if iscoroutinefunction(rule):
+                raise UsageError(f'policy: the predicate for "{key}" must be a plain function, not async.')
+            if not callable(rule) and rule not in _BY_STRICTNESS:
                 raise UsageError(
                     f'policy: unknown rule "{rule}" for "{key}"{did_you_mean(str(rule), _BY_STRICTNESS)}'
                 )
-            if key not in known and not _is_glob(key):
-                raise UsageError(f'policy: "{key}" is neither a tool nor an effect{did_you_mean(key, known)}')
-        self._rules = dict(rules)
-        self._globs = [key for key in rules if _is_glob(key) and key != "*"]
+        for role, selectors in (toolsets or {}).items():
+            if not isinstance(selectors, list | tuple) or not all(isinstance(s, str) for s in selectors):
+                raise UsageError(f'toolsets: "{role}" must be a list of names, globs, tags or effects.')
+        self._rules, self._toolsets = dict(rules), toolsets and dict(toolsets)
+        self._groups = [key for key in rules if key != "*" and (_is_glob(key) or key.startswith("tag:"))]
+
+    def check_names(self, tools: Collection[ToolSpec]) -> None:
+        """A misspelt name would leave a tool under a more lenient rule than was meant."""
+        known = {name for tool in tools for name in (tool.name, *(f"tag:{tag}" for tag in tool.tags))}
+        known |= set(get_args(Effect))
+        selectors = [selector for toolset in (self._toolsets or {}).values() for selector in toolset]
+        for where, keys in (("policy", self._rules), ("toolsets", selectors)):
+            for key in keys:
+                if key not in known and not _is_glob(key):
+                    raise UsageError(
+                        f'{where}: "{key}" is neither a tool nor an effect{did_you_mean(key, known)}'
+                    )
 
     def under(self, ceiling: "Policy") -> "Policy":
         """This policy, but never more lenient than that one."""
@@ -38,22 +60,50 @@ class Policy:
         limited._ceiling = ceiling
         return limited
 
-    def rule_for(self, tool: ToolSpec) -> Rule:
-        if tool.name == READ_ON:
-            return "allow"
-        own = self._own_rule(tool)
-        return max(own, self._ceiling.rule_for(tool), key=_BY_STRICTNESS.index) if self._ceiling else own
+    def offers(self, tool: ToolSpec, caller: Caller) -> bool:
+        """Whether the tool is in a toolset of the caller's. Without toolsets, every tool is."""
+        if self._toolsets is None or tool.name in OWN_TOOLS:
+            return True
+        toolsets = (self._toolsets.get(role, ()) for role in (EVERYONE, *caller.roles))
+        return any(_selects(selector, tool) for toolset in toolsets for selector in toolset)
 
-    def _own_rule(self, tool: ToolSpec) -> Rule:
+    def rules_for(self, tool: ToolSpec) -> list[Rule | Predicate]:
+        """All that apply. The strictest decides."""
+        if tool.name in OWN_TOOLS:
+            return ["allow"]
+        return [*self._own_rules(tool), *(self._ceiling.rules_for(tool) if self._ceiling else ())]
+
+    def rule_for(self, tool: ToolSpec, caller: Caller, arguments: dict[str, Json]) -> Rule:
+        """Raises whatever a predicate raises, and TypeError if one gives no rule."""
+        rules = [_apply(rule, caller, arguments) if callable(rule) else rule for rule in self.rules_for(tool)]
+        return max(rules, key=_BY_STRICTNESS.index)
+
+    def _own_rules(self, tool: ToolSpec) -> list[Rule | Predicate]:
         # A tool that happens to be called "read" must not inherit the rule meant for all reads.
         if tool.name in self._rules and tool.name not in get_args(Effect):
-            return self._rules[tool.name]
+            return [self._rules[tool.name]]
         # Handing work to another agent does nothing by itself: each of that agent's calls is judged.
         effect = "read" if tool.delegates else tool.effect
-        keys = [effect, *(glob for glob in self._globs if fnmatchcase(tool.name, glob))]
-        if matching := [self._rules[key] for key in keys if key in self._rules]:
-            return max(matching, key=_BY_STRICTNESS.index)
-        return self._rules.get("*", "allow" if effect == "read" else "ask")
+        keys = [effect, *(key for key in self._groups if _selects(key, tool))]
+        matching = [self._rules[key] for key in keys if key in self._rules]
+        return matching or [self._rules.get("*", "allow" if effect == "read" else "ask")]
+
+
+def _apply(predicate: Predicate, caller: Caller, arguments: dict[str, Json]) -> Rule:
+    rule = predicate(caller, deepcopy(arguments))
+    if isinstance(rule, bool):
+        return "allow" if rule else "ask"
+    if rule not in _BY_STRICTNESS:
+        raise TypeError(f"it returned {rule!r}, which is neither a rule nor a bool")
+    return rule
+
+
+def _selects(selector: str, tool: ToolSpec) -> bool:
+    if selector in get_args(Effect):
+        return selector == tool.effect
+    if selector.startswith("tag:"):
+        return any(fnmatchcase(tag, selector[4:]) for tag in tool.tags)
+    return fnmatchcase(tool.name, selector)
 
 
 def _is_glob(key: str) -> bool:

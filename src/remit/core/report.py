@@ -1,6 +1,8 @@
 """What really happened in a task. It is built from the journal, never from the model's word."""
 
 from remit.core.calls import CallState
+from remit.core.claims import Citation, check_citations, citable, unverified
+from remit.core.matching import leaves
 from remit.core.state import State
 from remit.core.tool import Effect
 from remit.core.values import Frozen, as_text, shorten
@@ -23,6 +25,30 @@ class Report(Frozen):
     """Effects that may or may not have happened."""
     not_done: tuple[Finding, ...] = ()
     """Calls that were proposed and never ran: invalid, denied, rejected, out of budget or still waiting."""
+    unverified: tuple[str, ...] = ()
+    """Figures and quotations in the answer that appear in no result and no input."""
+    citations: tuple[Citation, ...] = ()
+
+    def caveats(self) -> list[str]:
+        """What whoever reads the answer must be told with it, a line each."""
+        sections = {"failed": self.failed, "outcome unknown": self.unknown, "not done": self.not_done}
+        lines = [
+            f"{name}: {finding.call} {finding.tool} ({finding.detail})"
+            for name, findings in sections.items()
+            for finding in findings
+            if finding.effect != "read"
+        ]
+        return lines + self.doubts()
+
+    def doubts(self) -> list[str]:
+        """Those of the caveats that are about the answer's own words."""
+        missing = [f"[{citation.text}]" for citation in self.citations if citation.call is None]
+        sections = {"unverified": self.unverified, "cited but never retrieved": missing}
+        return [f"{name}: {shorten('; '.join(items), 500)}" for name, items in sections.items() if items]
+
+    def __str__(self) -> str:
+        done = [f"done: {f.call} {f.tool} ({f.detail})" for f in self.observed if f.effect != "read"]
+        return "\n".join([*done, *self.caveats()]) or "No effect was made or attempted."
 
 
 def build_report(state: State) -> Report:
@@ -37,8 +63,25 @@ def build_report(state: State) -> Report:
             call=call.id, tool=call.proposal.tool, effect=call.proposal.effect, detail=shorten(detail, 200)
         )
         sections.setdefault(section, []).append(finding)
-    answer = state.end.answer if state.end else None
-    return Report.model_validate({**sections, "inferred": list(filter(None, [*claims, answer]))})
+    answer = state.end.answer if state.end and state.steps else None  # With no step, no model said it.
+    checked = _check_answer(state, answer) if answer else {}
+    return Report.model_validate({**sections, **checked, "inferred": list(filter(None, [*claims, answer]))})
+
+
+def _check_answer(state: State, answer: str) -> dict[str, object]:
+    if state.end and state.end.output is not None:  # The quotation marks of JSON quote nobody.
+        answer = "\n".join(text for _, text in leaves(state.end.output))
+    retrieved = {
+        cite: call.id
+        for call in reversed(state.calls.values())
+        if not call.proposal.delegated and ("[" in answer or "(" in answer)
+        for cite in citable(call.value)
+    }
+    citations = check_citations(answer, retrieved)
+    # A failed call's message may repeat a figure that the model made up.
+    sources = (s for s in state.provenance.sources if s.call is None or s.call.outcome == "succeeded")
+    evidence = (source.folded for source in sources)
+    return {"citations": citations, "unverified": unverified(answer, evidence, citations)}
 
 
 def _classify(call: CallState) -> tuple[str, str]:

@@ -1,10 +1,12 @@
 """A secret's value is replaced by a reference on its way into the journal, and put back only in the gate."""
 
+import copy
+import html
 import json
 import re
 from collections.abc import Collection, Mapping
 from typing import TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from pydantic import BaseModel
 
@@ -14,7 +16,7 @@ from remit.core.messages import Media
 from remit.core.values import Json, map_strings
 
 E = TypeVar("E", bound=Event)
-_REFERENCE = re.compile(r"\{\{secret:(\w+)\}\}")
+REFERENCE = re.compile(r"\{\{secret:(\w+)\}\}")
 _SHORTEST = 6
 _STRUCTURE = frozenset({"type", "role", "origin", "provider"})
 
@@ -30,12 +32,28 @@ class Secrets:
                     "or it cannot be told from ordinary text."
                 )
         self._values = dict(values)
-        self._references = {
-            form: f"{{{{secret:{name}}}}}"
-            for name, value in values.items()
+        self._references: dict[str, str] = {}
+        self._hide({value: f"{{{{secret:{name}}}}}" for name, value in values.items()})
+
+    def also_hiding(self, references: Mapping[str, str]) -> "Secrets":
+        """A copy that replaces these values too, if they are long enough to be told from ordinary text."""
+        new = {k: v for k, v in references.items() if len(k) >= _SHORTEST and k not in self._references}
+        if not new:
+            return self
+        wider = copy.copy(self)
+        wider._hide(new)
+        return wider
+
+    def _hide(self, references: Mapping[str, str]) -> None:
+        self._references = self._references | {
+            form: reference
+            for value, reference in references.items()
             for form in (
                 quote(value, safe=""),
+                quote_plus(value),
+                html.escape(value),
                 json.dumps(value)[1:-1],
+                repr(value)[1:-1],
                 " ".join(value.split()) or value,
                 value,
             )
@@ -54,7 +72,7 @@ class Secrets:
         return name in self._values
 
     def redact(self, value: Json) -> Json:
-        if not self._values:
+        if not self._references:
             return value
         if isinstance(value, Media):
             return value
@@ -69,7 +87,7 @@ class Secrets:
         return self._pattern.sub(self._reference, value) if isinstance(value, str) else value
 
     def redact_event(self, event: E) -> E:
-        if not self._values:
+        if not self._references:
             return event
         content = {name: self.redact(getattr(event, name)) for name in event.content_fields()}
         return event.model_copy(update=content)  # type: ignore[return-value]
@@ -82,7 +100,7 @@ class Secrets:
         def lookup(match: re.Match[str]) -> str:
             return self._values[match[1]] if match[1] in names else match[0]
 
-        return map_strings(value, lambda text: _REFERENCE.sub(lookup, text))
+        return map_strings(value, lambda text: REFERENCE.sub(lookup, text))
 
     def _reference(self, match: re.Match[str]) -> str:
         return self._references.get(match[0], match[0])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from remit.core import events as e
 from remit.core.budget import Tokens, Usage
 from remit.core.calls import CallState
+from remit.core.provenance import Provenance, Trust
 from remit.core.status import TRANSITIONS, Status, status_after
 
 
@@ -48,7 +49,7 @@ class State:
         self.end: e.TaskEnded | None = None
         self.cancel: e.CancelRequested | None = None
         self.purged = False
-        self.saw_untrusted = bool(created.attachments) or not all(m.trusted for m in created.history)
+        self.provenance = Provenance(created)
         self.windows: dict[str, int] = {}
 
         self.tokens = Tokens()
@@ -97,7 +98,7 @@ class State:
             case e.CallProposed():
                 self.operations[event.position] = ("call", event.tool)
                 self.call_ids[event.position] = event.call
-                self.calls[event.call] = CallState(event)
+                self.calls[event.call] = CallState(event, self.provenance.now)
                 self.calls_reserved += self.calls[event.call].holds_budget
             case (
                 e.CallStarted()
@@ -118,7 +119,10 @@ class State:
             case e.ValueRecorded():
                 self.operations[event.position] = ("value", event.label)
                 self.values[event.position] = event
-                self.saw_untrusted |= event.label == UNTRUSTED_INPUT
+                if event.label == UNTRUSTED_INPUT:
+                    self.provenance.add("what the pattern read", None, Trust.UNTRUSTED, "private")
+                elif event.position.endswith(f".{BRIEF}") and event.value:
+                    self.provenance.add_brief(e.TaskBriefed.model_validate(event.value))
             case e.Noted():
                 self.operations[event.position] = ("note", event.label)
                 self.notes.append(event)
@@ -131,8 +135,10 @@ class State:
                 self.questions[event.question] = QuestionState(event)
             case e.QuestionAnswered():
                 self.questions[event.question].answer, self._news = event, True
+                self.provenance.add(f"the answer to question {event.question}", event.text, Trust.NAMED)
             case e.TaskBriefed():
                 self.brief = event
+                self.provenance.add_brief(event)
             case e.RunPaused():
                 self.run, self.pause = None, event
             case e.TaskEnded():
@@ -149,13 +155,15 @@ class State:
                 call.start(event.at, self.run.process if self.run else "")
             case e.CallFinished():
                 call.finish(event)
-                self.saw_untrusted |= event.attempt is not None
+                if event.attempt is not None and not event.abandoned:
+                    self.provenance.add_result(call, event.value, event.message)
                 self._news |= bool(event.late) and doubted and not call.in_doubt
             case e.CallDecided():
                 call.decide(event)
                 self._news = True
             case e.CallResolved():
                 call.resolve(event)
+                self.provenance.add_result(call, event.value, None)
                 self._news |= is_outside(event)
             case e.CallEscalated():
                 call.escalated = True
@@ -209,6 +217,8 @@ class State:
 
 
 RECONCILE = "reconcile hook"
+BRIEF = "brief"
+"""Under a call of another agent: the last part of the position at which that agent's brief is recorded."""
 UNTRUSTED_INPUT = "untrusted input"
 
 

@@ -41,6 +41,7 @@ StopReason = Literal[
     "model_error",
     "tool_error",
     "pattern_error",
+    "unauthorised",
     "max_steps",
     "max_tool_calls",
     "max_tokens",

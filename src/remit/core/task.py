@@ -9,7 +9,9 @@ from typing_extensions import TypeVar
 from remit.core.budget import Budget, Tokens, Usage
 from remit.core.caller import Caller
 from remit.core.calls import CallState
-from remit.core.messages import Message, Reasoning, Text, ToolCall, ToolResult
+from remit.core.events import PlanChanged
+from remit.core.guard import origins
+from remit.core.messages import TRUSTED, Message, Reasoning, Text, ToolCall, ToolResult
 from remit.core.model import Role
 from remit.core.report import Report, build_report
 from remit.core.state import QuestionState, State, StepState
@@ -90,6 +92,16 @@ class Pending(Frozen):
     arguments: dict[str, Json] | None = None
     message: str | None = None
     """The question, or why the call needs a person."""
+    origins: dict[str, str] = Field(default_factory=dict)
+    """For an approval: where each argument came from, in words."""
+
+
+class Recalled(Frozen):
+    """A memory that the task was given."""
+
+    id: str
+    text: str
+    trusted: bool
 
 
 class Plan(Frozen):
@@ -102,6 +114,7 @@ class TaskSummary(Frozen):
     id: str
     agent: str
     project: str
+    conversation: str | None = None
     caller: str
     status: Status
     goal: str
@@ -134,9 +147,11 @@ class Task(Frozen, Generic[Output]):
     """How far the plan has got, such as "2 of 5"."""
     notes: dict[str, Json]
     """What the pattern reported about its work, by label."""
+    memories: tuple[Recalled, ...]
     agent: str
     pattern: str | None
     project: str
+    conversation: str | None
     caller: Caller
     cancelled_by: str | None
     purged: bool
@@ -168,11 +183,11 @@ class Task(Frozen, Generic[Output]):
         return [*messages, Message.assistant(ending or "")]
 
 
-def opening(state: State) -> list[Message]:
-    """The history, then the goal with its attachments."""
-    created = state.created
-    goal = Text(text=created.goal, origin="user")
-    return [*created.history, Message(role="user", parts=(*created.attachments, goal))]
+def opening(state: State, *, with_memories: bool = True) -> list[Message]:
+    """The history, then the goal after its memories and attachments."""
+    created, memories = state.created, state.brief.memories if state.brief and with_memories else ()
+    goal = Text(text=created.goal, origin="unknown" if created.untrusted_goal else "user")
+    return [*created.history, Message(role="user", parts=(*memories, *created.attachments, goal))]
 
 
 def view(state: State) -> Task[Any]:
@@ -187,7 +202,7 @@ def view(state: State) -> Task[Any]:
         goal=created.goal,
         answer=end.answer if end else None,
         output=end.output if end else None,
-        pending=tuple(map(_pending, state.waiting_for())),
+        pending=tuple(_pending(item, state) for item in state.waiting_for()),
         report=build_report(state),
         usage=state.usage(),
         budget=created.budget,
@@ -195,18 +210,27 @@ def view(state: State) -> Task[Any]:
         calls=tuple(map(view_call, state.calls.values())),
         questions=tuple(map(_question, state.questions.values())),
         plans=tuple(Plan(steps=c.steps or (), reason=c.reason) for c in changes if c.change == "planned"),
-        progress=f"{changes[-1].done} of {changes[-1].total}" if changes else None,
+        progress=describe_progress(changes[-1]) if changes else None,
         notes={note.label: note.value for note in state.notes},
+        memories=tuple(
+            Recalled(id=memory.source or "", text=memory.text, trusted=memory.origin in TRUSTED)
+            for memory in (state.brief.memories if state.brief else ())
+        ),
         agent=created.agent,
         pattern=state.brief.pattern if state.brief else None,
         project=created.project,
+        conversation=created.conversation,
         caller=created.caller,
         cancelled_by=state.cancel.by if state.cancel else None,
         purged=state.purged,
         created_at=moment(created.at),
         updated_at=moment(state.updated),
-        opening=tuple(opening(state)),
+        opening=tuple(opening(state, with_memories=False)),  # A later task recalls its own.
     )
+
+
+def describe_progress(change: PlanChanged) -> str:
+    return f"{change.done} of {change.total} {change.unit or ''}".rstrip()
 
 
 def moment(at: float) -> datetime:
@@ -272,7 +296,7 @@ def _question(question: QuestionState) -> Question:
     )
 
 
-def _pending(item: CallState | QuestionState) -> Pending:
+def _pending(item: CallState | QuestionState, state: State) -> Pending:
     if isinstance(item, QuestionState):
         return Pending(id=item.asked.question, kind="question", message=item.asked.text)
     return Pending(
@@ -282,4 +306,5 @@ def _pending(item: CallState | QuestionState) -> Pending:
         effect=item.proposal.effect,
         arguments=item.arguments,
         message=item.error.message if item.error else item.proposal.message,
+        origins=origins(item, state.provenance) if item.needs_approval else {},
     )

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Literal, get_args
 
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError
-from remit.core.values import Frozen, Json, digest
+from remit.core.values import Frozen, Json, as_text, digest
 
 Effect = Literal["read", "write", "irreversible", "external"]
 Outcome = Literal["succeeded", "failed", "unknown"]
@@ -18,6 +19,9 @@ Handling = Literal["model", "retry", "ask", "fail"]
 
 READ_ON = "read_result"
 """The runtime's own tool, which pages through a result that the task has already been given."""
+FIND_TOOLS = "find_tools"
+"""The runtime's own tool, which searches the tools when there are too many to show."""
+OWN_TOOLS = frozenset({READ_ON, FIND_TOOLS})
 
 
 class Signature(Frozen):
@@ -38,6 +42,15 @@ class ToolSpec(Signature):
     timeout: Annotated[float, Field(gt=0, le=7 * 86_400)] = 60.0
     idempotent: bool = False
     version: str = "1"
+    tags: tuple[str, ...] = ()
+    trusted: bool | tuple[str, ...] = False
+    """No outsider can write its result, or these fields of it ("buyer", "items.id")."""
+    public: bool = False
+    """Its result is nobody's private content."""
+    confidential: bool = False
+    """Its result must not leave unasked, even for a place that the user named."""
+    foreign: bool = False
+    """An outsider wrote its description, which is then untrusted data in every prompt."""
     delegates: bool = False
     """It is another agent. Its effect is then the gravest among that agent's tools."""
 
@@ -50,6 +63,27 @@ class ToolSpec(Signature):
         if self.effect in ("read", "write") or self.targets is None:
             return arguments
         return {name: arguments.get(name) for name in self.targets}
+
+    def declared(self, arguments: dict[str, Json]) -> dict[str, Json]:
+        """What the journal keeps of this declaration with each call."""
+        fields = self.parameters.get("properties", {})
+        defaults = {k: v["default"] for k, v in fields.items() if isinstance(v, dict) and "default" in v}
+        return {
+            "effect": self.effect,
+            "fingerprint": self.fingerprint,
+            "idempotent": self.idempotent or None,
+            "delegated": self.delegates or None,
+            "trusted": self.trusted or None,
+            "privacy": "confidential" if self.confidential else "public" if self.public else None,
+            "defaulted": tuple(k for k, v in defaults.items() if k in arguments and arguments[k] == v)
+            or None,
+        }
+
+    @cached_property
+    def marks_secrets(self) -> bool:
+        """Whether its schema may mark an argument as secret, as that of a `SecretStr` does."""
+        schema = as_text(self.parameters)
+        return '"format":"password"' in schema or '"writeOnly":true' in schema
 
     @cached_property
     def fingerprint(self) -> str:
@@ -79,6 +113,10 @@ class ToolError(Exception):
         self.then = then
 
 
+class OutcomeUnknown(Exception):
+    """Raised by a tool that cannot tell whether it took effect, with a message for the person who must."""
+
+
 class Tool(ABC):
     """Only the gate calls these methods. Each may be sync (it gets a thread) or return an awaitable."""
 
@@ -101,3 +139,16 @@ class Tool(ABC):
     def reconcile(self, arguments: dict[str, Json], context: ToolContext) -> object:
         """The result of an earlier attempt if it took effect, else None. Raises if it cannot tell."""
         raise LookupError(f"{self.spec.name} has no reconcile hook")
+
+
+class ToolSource(ABC):
+    """Tools that are known only once something has been asked, such as a server."""
+
+    name: str
+
+    @abstractmethod
+    async def list_tools(self) -> Sequence[Tool]:
+        """Awaited at the start of every run, on any loop. Give the same objects while nothing changes."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of processes and connections. A later `list_tools` may open them again."""

@@ -17,7 +17,7 @@ from remit.runtime.service.tasks import Tasks
 Patterns: TypeAlias = Sequence[str | PatternFunction] | Mapping[str, str | PatternFunction]
 """Names, configured patterns or async functions. As a dict, by label."""
 
-_READS_ONLY = Policy({"*": "deny", "read": "allow"}, ())
+_READS_ONLY = Policy({"*": "deny", "read": "allow"})
 REFEREE = "remit.evals"
 
 

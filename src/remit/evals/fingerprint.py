@@ -66,7 +66,7 @@ def _parts(value: object) -> list[object]:
             options = getattr(value, "_options", {})
             return [value.name, {key: options[key] for key in sorted(options.keys() - _ONLY_FOR_CONNECTING)}]
         case Policy():
-            return [value._rules, value._ceiling]
+            return list(vars(value).values())
         case BaseModel():
             return list(value)
         case partial():

@@ -26,7 +26,7 @@ def find_pattern(wanted: str | PatternFunction) -> Pattern:
     if not isinstance(wanted, str):
         return wanted if isinstance(wanted, Pattern) else pattern()(wanted)
     name = wanted.strip().lower().replace("_", "-")
-    if name not in NAMES:
+    if name not in NAMES and name != "relay":
         raise UsageError(f'Unknown pattern "{wanted}"{did_you_mean(wanted, NAMES)}')
     module = name.replace("-", "_")
     found: Pattern = getattr(import_module(f"remit.patterns.{module}"), module)

@@ -66,7 +66,7 @@ async def codeact(
     if files or network:
         episode.distrust()
     try:
-        async with aclosing(Session(terms, prelude(episode.tools))) as session:
+        async with aclosing(Session(terms, prelude(list(episode.all_tools.values())))) as session:
             return await _act(episode, session, _instructions(episode, terms))
     except Unavailable as error:
         raise Park("setup_error", str(error)) from None

@@ -41,13 +41,14 @@ async def route(
 
     Scores are log probabilities where the model gives them, and else the agreement among `samples` replies.
     """
-    tools, messages = {tool.name: tool for tool in episode.tools}, episode.opening()
+    messages = episode.opening()
     has_results, has_logprobs = False, True
 
     async def ask_user(question: str) -> None:
         messages.extend([Message.assistant(question), Message.user(await episode.ask_user(question))])
 
     for action in range(1, max_actions + 2):
+        tools = {tool.name: tool for tool in episode.tools}
         options = _options(tools, has_results)
         scores = await _by_logprobs(episode, messages, options) if has_logprobs else None
         has_logprobs = scores is not None

@@ -63,7 +63,7 @@ async def self_consistency(
 
     async def ballot(result: str | Intent[str | GiveUp]) -> str:
         if isinstance(result, Intent):
-            specs = {tool.name: tool for tool in episode.tools}
+            specs = episode.all_tools
             effects = sorted(
                 f"{call.name} {as_text(specs[call.name].aim(call.arguments))}" for call in result.calls
             )

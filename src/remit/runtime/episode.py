@@ -13,7 +13,7 @@ from remit.core.messages import Message, ToolCall, ToolResult
 from remit.core.model import Reply, Request, Role, Settings, ToolChoice
 from remit.core.state import UNTRUSTED_INPUT
 from remit.core.task import Call, view_call
-from remit.core.tool import CallError, Signature, Tool, ToolSpec
+from remit.core.tool import FIND_TOOLS, CallError, Signature, Tool, ToolSpec
 from remit.core.values import Json, storable, whole_characters
 from remit.runtime.asking.dialogue import Dialogue
 from remit.runtime.asking.steps import Asking, make_storable
@@ -22,6 +22,7 @@ from remit.runtime.concurrency.job import invoke
 from remit.runtime.gate import Terms
 from remit.runtime.log import describe, log_exception
 from remit.runtime.positions import Cursor
+from remit.runtime.sealing import conceal
 from remit.runtime.stage import Stage
 from remit.runtime.typed import Shape, shape_of
 from remit.runtime.unwind import GiveUp, Park, Pause, Speculated, Stop
@@ -58,7 +59,7 @@ class Episode(Cursor):
     goal: str
     context: dict[str, Json]
     tools: tuple[ToolSpec, ...]
-    """The tools that this task may see."""
+    """The tools to show the model. Of many, these are the likeliest, `find_tools` and what that has found."""
 
     def __init__(
         self, stage: Stage, opening: list[Message], path: str = "", terms: Terms | None = None
@@ -69,6 +70,16 @@ class Episode(Cursor):
         self._stage, self._opening, self._terms = stage, opening, terms or Terms()
         self._instructions, self._settings = stage.brief.instructions, stage.setup.settings
         self._dialogue = Dialogue(opening)
+        self._found: tuple[ToolSpec, ...] = ()
+
+    @property
+    def all_tools(self) -> Mapping[str, ToolSpec]:
+        """Every tool that this task may call, by name."""
+        return self._stage.specs
+
+    def window(self, role: Role = "default") -> int:
+        """The context window, in tokens, of the model that serves this role."""
+        return int(self._recall("window", self._stage.setup.router.chain(role)[0].context_window))
 
     def opening(self) -> list[Message]:
         """The history that the caller attached, then the goal. A new list, to append to."""
@@ -93,6 +104,8 @@ class Episode(Cursor):
         """
         if not messages or not isinstance(messages[-1], Message):
             raise UsageError("ask takes a list of Message objects, such as episode.opening().")
+        if self._found and any(tool.name == FIND_TOOLS for tool in tools):
+            tools = [*tools, *(tool for tool in self._found if tool not in tools)]
         with self._operation("step", label) as position:
             dialogue, journal = self._dialogue, self._journal
             if refusal := journal.state.refusals.get(position):
@@ -134,9 +147,9 @@ class Episode(Cursor):
 
     async def call_all(self, calls: Iterable[ToolCall]) -> list[Result]:
         """Calls through the gate, in order. If any needs a person, the rest go as far as they may first."""
-        journal, proposals, ids = self._journal, list(map(make_storable, calls)), []
+        journal, proposals, ids = self._journal, list(map(self._prepare, calls)), []
         if self._terms.read_only:
-            effects = {tool.name for tool in self.tools if tool.effect != "read"}
+            effects = {tool.name for tool in self.all_tools.values() if tool.effect != "read"}
             with self._exclusively():
                 if wanted := tuple(call for call in proposals if call.name in effects):
                     raise Speculated(calls=wanted)
@@ -213,8 +226,9 @@ class Episode(Cursor):
             "planned", **storable({"steps": steps, "reason": reason}), done=done, total=len(steps)
         )
 
-    def progress(self, done: int, total: int) -> None:
-        self._change_plan("advanced", done=done, total=total)
+    def progress(self, done: int, total: int, unit: str | None = None) -> None:
+        """Shown as "2 of 5 documents"."""
+        self._change_plan("advanced", done=done, total=total, unit=storable(unit))
 
     async def branch(
         self,
@@ -287,6 +301,12 @@ class Episode(Cursor):
         """Say that outside data reaches this task other than through a tool, so that `guarded` will ask."""
         self._recall(UNTRUSTED_INPUT, None)
 
+    def _prepare(self, call: ToolCall) -> ToolCall:
+        call, tool = make_storable(call), self.all_tools.get(call.name)
+        if tool is None or not tool.marks_secrets:
+            return call
+        return call.model_copy(update={"arguments": conceal(self._journal, tool, call.arguments)})
+
     def _recall(self, label: str, value: Json) -> Json:
         with self._operation("value", label) as position:
             self._remember(position, label, value)
@@ -328,6 +348,10 @@ class Episode(Cursor):
 
     async def _result(self, proposal: ToolCall, call: CallState) -> Result:
         text, position, succeeded = view_call(call).text, call.proposal.position, call.outcome == "succeeded"
+        if proposal.name == FIND_TOOLS and succeeded:
+            found = (self.all_tools.get(entry["name"]) for entry in call.value)
+            new = tuple(tool for tool in found if tool and tool not in self.tools)
+            self.tools, self._found = self.tools + new, self._found + new
         if call.error and call.error.then == "ask":
             answer = await self._nested(position).ask_user(call.error.message)
             text += f"\nThe user was asked, and replied: {answer}"

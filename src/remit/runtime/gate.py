@@ -13,21 +13,23 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeAlias
 
-from remit.core.caller import TaskContext
+from remit.core import guard
+from remit.core.caller import Caller, TaskContext
 from remit.core.calls import CallState
 from remit.core.errors import did_you_mean
 from remit.core.events import CallEscalated, CallFinished, CallProposed
 from remit.core.messages import ToolCall
 from remit.core.policy import Policy
 from remit.core.task import Call
-from remit.core.tool import READ_ON, Tool
-from remit.core.values import Json, digest, shorten
+from remit.core.tool import OWN_TOOLS, Tool
+from remit.core.values import digest, shorten
 from remit.runtime.backoff import delay_after
 from remit.runtime.calling.attempts import Attempts, lost_attempt
 from remit.runtime.calling.reconcile import reconcile
+from remit.runtime.checks import Denied, authorise, bar, validate
 from remit.runtime.concurrency.branches import settle_all
 from remit.runtime.journal.writer import Journal
-from remit.runtime.log import log_exception
+from remit.runtime.sealing import CannotUnseal, unseal
 from remit.runtime.unwind import Park, Pause
 
 Delegate: TypeAlias = Callable[[Tool, CallState], Awaitable[CallFinished]]
@@ -35,29 +37,6 @@ Delegate: TypeAlias = Callable[[Tool, CallState], Awaitable[CallFinished]]
 MAX_DENIALS = 2000
 MAX_INTERRUPTIONS = 5
 """A crash is not the call's fault, so it costs no retry. But one call that crashes every process must end."""
-
-
-class Denied(Exception):
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-
-def validate(tool: Tool, arguments: dict[str, Json]) -> dict[str, Json]:
-    try:
-        return tool.normalise(arguments)
-    except ValueError as error:
-        raise Denied("invalid_parameters", f"Invalid arguments for {tool.spec.name}: {error}.") from None
-    except Exception as error:
-        log_exception(f"A validator of {tool.spec.name}", error)
-        raise Denied("invalid_parameters", f"Invalid arguments for {tool.spec.name}.") from None
-
-
-def authorise(tool: Tool, policy: Policy, scopes: Sequence[str]) -> None:
-    if missing := [scope for scope in tool.spec.scopes if scope not in scopes]:
-        raise Denied("permission_denied", f"The caller lacks the scope {', '.join(missing)}.")
-    if policy.rule_for(tool.spec) == "deny":
-        raise Denied("permission_denied", f"Policy does not allow {tool.spec.name}.")
 
 
 @dataclass(frozen=True)
@@ -71,11 +50,16 @@ class Terms:
 
 class Gate:
     def __init__(
-        self, journal: Journal, tools: Mapping[str, Tool], policy: Policy, task: TaskContext
+        self,
+        journal: Journal,
+        tools: Mapping[str, Tool],
+        policy: Policy,
+        task: TaskContext,
+        recheck: Callable[[], Awaitable[Caller]] | None,
     ) -> None:
-        """`tools` holds only what this task may see."""
+        """`tools` holds only what this task may see. `recheck` gives the caller with today's authority."""
         self._journal, self._tools, self._policy = journal, tools, policy
-        self._scopes = task.caller.scopes
+        self._caller, self._recheck = task.caller, recheck
         self._attempts = Attempts(journal, task)
 
     def judge(self, position: str, proposal: ToolCall, step: int | None, terms: Terms) -> None:
@@ -87,12 +71,12 @@ class Gate:
             if len(state.calls) >= 2 * state.created.budget.max_tool_calls + MAX_DENIALS:
                 raise Denied("max_tool_calls", "The task has proposed too many calls.")
             if tool is None:
-                hint = did_you_mean(proposal.name, self._tools.keys() - {READ_ON})
+                hint = did_you_mean(proposal.name, self._tools.keys() - OWN_TOOLS)
                 raise Denied("unknown_tool", f'There is no tool "{proposal.name}"{hint}')
             if proposal.problem is not None:
                 raise Denied("invalid_parameters", proposal.problem)
-            arguments = validate(tool, arguments)
-            authorise(tool, self._policy, self._scopes)
+            arguments = validate(tool, arguments, state.created.nonce)
+            verdict = authorise(tool.spec, self._policy, self._caller, arguments)
             if terms.read_only and tool.spec.effect != "read":
                 raise Denied("read_only", "Only tools that read can be used at this point.")
             for done in terms.done:
@@ -102,34 +86,28 @@ class Gate:
                     )
             if state.calls_reserved >= state.created.budget.max_tool_calls:
                 raise Denied("max_tool_calls", "The task has used all its tool calls.")
-            rule = self._policy.rule_for(tool.spec)
-            verdict = "ask" if rule == "ask" or (rule == "guarded" and state.saw_untrusted) else "allow"
         except Denied as denial:
             verdict, code, message = "deny", denial.code, str(denial)
-        self._journal.record(
-            CallProposed(
-                position=position,
-                call=f"c{len(state.calls) + 1}",
-                step=step,
-                tool=proposal.name,
-                effect=tool and tool.spec.effect,
-                fingerprint=tool and tool.spec.fingerprint,
-                idempotent=(tool and tool.spec.idempotent) or None,
-                delegated=(tool and tool.spec.delegates) or None,
-                verdict=verdict,
-                code=code,
-                message=message,
-                arguments=arguments,
-                proposed=None if arguments == proposal.arguments else digest(proposal.arguments, 8),
-            )
+        event = CallProposed(
+            position=position,
+            call=f"c{len(state.calls) + 1}",
+            step=step,
+            tool=proposal.name,
+            verdict="allow" if verdict == "guarded" else verdict,
+            code=code,
+            message=message,
+            arguments=arguments,
+            proposed=None if arguments == proposal.arguments else digest(proposal.arguments, 8),
+            **(tool.spec.declared(arguments) if tool else {}),
         )
+        if tool and verdict == "guarded":
+            call = CallState(self._journal.secrets.redact_event(event), state.provenance.now)
+            if why := guard.objection(tool.spec, call, state.provenance):
+                event = event.model_copy(update={"verdict": "ask", "message": why})
+        self._journal.record(event)
 
     def permits(self, name: str) -> bool:
-        try:
-            authorise(self._tools[name], self._policy, self._scopes)
-        except (Denied, KeyError):
-            return False
-        return True
+        return name in self._tools and not bar(self._tools[name].spec, self._policy, self._caller)
 
     async def carry_out(self, ids: Sequence[str], delegate: Delegate) -> None:
         """Settle every call that needs no person. Reads next to each other run together, effects in turn."""
@@ -160,6 +138,11 @@ class Gate:
 
     async def _advance(self, id: str, delegate: Delegate) -> None:
         while not (call := self._call(id)).settled and not call.needs_approval:
+            if self._recheck:
+                self._caller = await self._recheck()
+                self._attempts.act_for(self._caller)
+                if (call := self._call(id)).settled:
+                    break
             self._journal.check()
             if call.in_flight:
                 self._journal.record(lost_attempt(call, "interrupted"))
@@ -204,15 +187,17 @@ class Gate:
             raise Park("setup_error", f"The agent no longer has the tool {call.proposal.tool}.")
         if tool.spec.fingerprint != call.proposal.fingerprint:
             return Denied("tool_changed", "The tool changed after this call was proposed. It was not made.")
+        state = self._journal.state
         try:
-            authorise(tool, self._policy, self._scopes)
+            unseal(tool.spec, call.arguments, state.created.nonce)
+            rule = authorise(tool.spec, self._policy, self._caller, call.arguments)
+        except CannotUnseal as error:
+            raise Park("setup_error", f"Call {call.id} cannot be made: {error}.") from None
         except Denied as denial:
             return denial
-        if (
-            call.proposal.verdict == "allow"
-            and not call.attempts
-            and self._policy.rule_for(tool.spec) == "ask"
-        ):
+        if call.proposal.verdict != "allow" or call.attempts:
+            return None
+        if rule == "ask" or (rule == "guarded" and guard.objection(tool.spec, call, state.provenance)):
             return Denied("not_run", "This call now needs approval, so it was not made. Propose it again.")
         return None
 

@@ -28,6 +28,7 @@ class Pattern:
     version: int = 1
     budget: Budget = field(default_factory=Budget)
     options: Mapping[str, Any] = field(default_factory=dict)
+    uses_model: bool = True
 
     def __call__(self, episode: "Episode") -> Awaitable[str]:
         return self.function(episode, **self.options)

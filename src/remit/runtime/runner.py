@@ -5,7 +5,7 @@ import time
 
 from remit.core.errors import StoreError, TaskBusy
 from remit.core.events import CallFinished, RunPaused, RunStarted, TaskEnded
-from remit.core.state import State
+from remit.core.state import BRIEF, State
 from remit.core.status import StopReason
 from remit.core.task import opening
 from remit.core.values import Json, whole_characters
@@ -17,7 +17,7 @@ from remit.runtime.journal.writer import Journal
 from remit.runtime.log import describe, log_exception
 from remit.runtime.output import conclude
 from remit.runtime.setup import Setup
-from remit.runtime.stage import Stage, holding_deps, set_up
+from remit.runtime.stage import Stage, holding_deps, resolve, set_up
 from remit.runtime.unwind import GiveUp, Park, Pause, Stop
 
 
@@ -70,6 +70,7 @@ async def _stop(play: asyncio.Task[TaskEnded]) -> None:
 
 async def _play(journal: Journal, setup: Setup, ledger: Ledger, deadline: float) -> TaskEnded:
     await journal.commit()  # Any decision that came before this run's start is now in the state.
+    setup = await resolve(journal, setup)
     async with holding_deps(journal) as stack:
         task, brief = await set_up(journal, setup, journal.state.created.goal, journal.state.brief, stack)
         if journal.state.brief is None:
@@ -107,7 +108,7 @@ def end(
             journal.record(lost_attempt(call, "cancelled"))
         elif not call.settled and not call.in_doubt:
             code = "cancelled" if reason == "cancelled" else "not_run"
-            if f"{call.proposal.position}.brief" in state.values:  # Another agent was part way through it.
+            if f"{call.proposal.position}.{BRIEF}" in state.values:  # Another agent was part way through it.
                 code = "agent_failed"
             journal.record(
                 CallFinished(call=call.id, outcome="failed", code=code, message="The task ended first.")

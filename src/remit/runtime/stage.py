@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from remit.core.caller import TaskContext
+from remit.core.errors import RemitError
 from remit.core.events import TaskBriefed
 from remit.core.policy import Policy
-from remit.core.tool import READ_ON
+from remit.core.tool import FIND_TOOLS, READ_ON
 from remit.runtime.asking.context import clip_for
 from remit.runtime.asking.ledger import Ledger
 from remit.runtime.asking.steps import Stepper
@@ -32,9 +34,12 @@ class Stage:
     ) -> None:
         self.journal, self.ledger, self.deadline = journal, ledger, deadline
         self.setup, self.policy, self.brief, self.goal = setup, policy, brief, task.goal
-        tools = {spec.name: setup.tools[spec.name] for spec in brief.tools if spec.name in setup.tools}
+        created, tools = journal.state.created, setup.tools_for(journal.state.created)
+        if FIND_TOOLS not in (shown := {spec.name for spec in brief.tools}):
+            tools = {name: tool for name, tool in tools.items() if name in shown}
+        self.specs = {name: tool.spec for name, tool in tools.items()}
         tools[READ_ON] = result_reader(journal, path, clip_for(setup.router.default.context_window))
-        self.gate = Gate(journal, tools, policy, task)
+        self.gate = Gate(journal, tools, policy, task, setup.recheck and partial(setup.authority, created))
         self.stepper = Stepper(journal, setup.router, ledger, deadline)
 
 
@@ -49,6 +54,17 @@ async def holding_deps(journal: Journal) -> AsyncIterator[AsyncExitStack]:
             await stack.aclose()
         except Exception as error:
             log_exception(f"task {journal.task_id}: closing the deps", error, journal.secrets)
+
+
+async def resolve(journal: Journal, setup: Setup) -> Setup:
+    """The agent as it is for this run of this task."""
+    try:
+        return (await setup.resolved()).for_task(journal.state.created)
+    except Exception as error:
+        if not isinstance(error, RemitError):
+            log_exception(f"task {journal.task_id}: listing the tools", error, journal.secrets)
+        cause = str(error) if isinstance(error, RemitError) else describe(error, journal.secrets)
+        raise Park("setup_error", f"The agent could not be set up. {cause}") from None
 
 
 async def set_up(

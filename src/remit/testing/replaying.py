@@ -12,15 +12,16 @@ from typing import Any
 from remit.agent import Agent
 from remit.core.errors import UsageError
 from remit.core.events import Event, TaskBriefed, decode, encode
+from remit.core.guard import objection
 from remit.core.messages import ToolCall
 from remit.core.state import State
 from remit.core.task import opening
-from remit.core.tool import READ_ON
+from remit.core.tool import OWN_TOOLS
 from remit.core.values import Frozen, as_text, shorten
 from remit.runtime.asking.ledger import Ledger
+from remit.runtime.checks import Denied, authorise, validate
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.episode import Episode
-from remit.runtime.gate import Denied, authorise, validate
 from remit.runtime.output import conclude
 from remit.runtime.setup import Setup
 from remit.runtime.unwind import GiveUp, Park, Pause, Stop
@@ -111,6 +112,7 @@ class _Recording:
 
     def __init__(self, state: State, setup: Setup) -> None:
         self.state, self.secrets, self.setup, self.brief = state, setup.secrets, setup, state.brief
+        self.specs = {name: tool.spec for name, tool in setup.tools_for(state.created).items()}
         self.journal = self.gate = self.stepper = self
         self.ledger, self.goal = Ledger(self), state.created.goal  # type: ignore[arg-type]
         self.visited: set[str] = set()
@@ -129,20 +131,21 @@ class _Recording:
     def judge_again(self, position: str, proposal: ToolCall) -> None:
         call = self.state.calls[self.state.call_ids[position]].proposal
         if (
-            call.tool == READ_ON
+            call.tool in OWN_TOOLS
             or call.code in ("max_tool_calls", "read_only", "already_done")
             or proposal.problem
         ):
             return
-        allowlist = self.state.created.allowlist
-        tool = self.setup.tools.get(call.tool) if allowlist is None or call.tool in allowlist else None
+        tool = self.setup.tools[call.tool] if call.tool in self.specs else None
         try:
             if tool is None:
                 raise Denied("unknown_tool", "")
-            arguments = self.secrets.redact(validate(tool, proposal.arguments))
-            authorise(tool, self.setup.policy, self.state.created.caller.scopes)
-            rule = self.setup.policy.rule_for(tool.spec)
-            now = f"{call.verdict if rule == 'guarded' else rule} {tool.spec.effect} {as_text(arguments)}"
+            arguments = self.secrets.redact(validate(tool, proposal.arguments, self.state.created.nonce))
+            rule: str = authorise(tool.spec, self.setup.policy, self.state.created.caller, arguments)
+            if rule == "guarded":
+                was = self.state.calls[call.call]
+                rule = "ask" if objection(tool.spec, was, self.state.provenance) else "allow"
+            now = f"{rule} {tool.spec.effect} {as_text(arguments)}"
         except Denied as denial:
             now = f"deny ({denial.code})"
         recorded = (
@@ -174,6 +177,7 @@ class _Rerun(Episode):
 async def _replay(setup: Setup, state: State, prompts: bool) -> Divergence | None:
     if state.purged or state.brief is None:
         raise UsageError(f"Task {state.created.id} {'was purged' if state.purged else 'has not run'}.")
+    setup = (await setup.resolved()).for_task(state.created)
     recording: Any = _Recording(state, setup)
     try:
         if prompts:

@@ -53,7 +53,7 @@ _TOO_DEEP = f"The expression nests more than {MAX_DEPTH} levels deep."
 _OUT_OF_RANGE = f"A number is too large or too small: the limit is {MAX_DIGITS:,} digits."
 
 
-@tool(effect="read")
+@tool(effect="read", trusted=True, public=True)
 def calculate(expression: str) -> str:
     """Work out an arithmetic expression whose numbers you already know."""
     try:

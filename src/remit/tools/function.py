@@ -31,6 +31,10 @@ def tool(
     idempotent: bool = False,
     reconcile: Callable[..., object] | None = None,
     version: str | int = "1",
+    tags: Sequence[str] = (),
+    trusted: bool | Sequence[str] = False,
+    public: bool = False,
+    confidential: bool = False,
 ) -> Callable[[Callable[P, R]], "FunctionTool[P, R]"]:
     """Declare a sync or async function as a tool. Its schemas come from its type hints and docstring.
 
@@ -46,11 +50,17 @@ def tool(
         reconcile: Asked after an unknown outcome, with whichever of the tool's parameters it names. Returns
             the result if the effect happened and None if it did not, and raises if it cannot tell.
         version: Change it when the tool's meaning changes, to void approvals given for the old one.
+        tags: Capabilities, for toolsets ("tag:email") and for finding the tool among many.
+        trusted: No outsider can write the result, or the fields of it named here ("buyer", "items.id").
+        public: The result is nobody's private content: a web page, a sum.
+        confidential: The result must not leave unasked, even for a place that the user named.
     """
     if bare:  # Taken only so that a bare @tool is told that it lacks `effect`.
         raise UsageError('Give the effect by name: @tool(effect="read").')
     if effect not in get_args(Effect):
         raise UsageError(f'@tool: unknown effect "{effect}"{did_you_mean(str(effect), get_args(Effect))}')
+    if public and confidential:
+        raise UsageError("@tool: a result cannot be both public and confidential.")
     declared = {
         "effect": effect,
         "scopes": scopes,
@@ -59,6 +69,10 @@ def tool(
         "timeout": timeout,
         "idempotent": idempotent,
         "version": str(version),
+        "tags": tags,
+        "trusted": trusted,
+        "public": public,
+        "confidential": confidential,
     }
 
     def declare(function: Callable[P, R]) -> FunctionTool[P, R]:

@@ -28,12 +28,12 @@ _FILLER = re.compile(
 
 def rank(passages: Sequence[Passage], query: str) -> list[Passage]:
     """The passages that share a word with the query in their text, heading or file name, best first."""
-    wanted = _query_terms(query)
+    wanted = query_terms(query)
     if not wanted:
         return []
-    label = cache(_indexed)
+    label = cache(indexed)
     rows = (
-        (position, label(passage.file[-100:]), label(passage.heading), _indexed(passage.text))
+        (position, label(passage.file[-100:]), label(passage.heading), indexed(passage.text))
         for position, passage in enumerate(passages)
     )
     with closing(sqlite3.connect(":memory:")) as index:
@@ -49,13 +49,13 @@ def rank(passages: Sequence[Passage], query: str) -> list[Passage]:
         return [passages[position] for (position,) in matches]
 
 
-def _query_terms(query: str) -> list[str]:
+def query_terms(query: str) -> list[str]:
     terms = list(dict.fromkeys(_terms(query)))
     acronyms = set() if query.isupper() else {word.lower() for word in re.findall(r"\b[A-Z]{2,}\b", query)}
     return [term for term in terms if term in acronyms or not _FILLER.fullmatch(term)] or terms
 
 
-def _indexed(text: str) -> str:
+def indexed(text: str) -> str:
     return " ".join(_terms(text))
 
 

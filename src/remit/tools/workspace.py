@@ -46,13 +46,13 @@ def workspace_tools(root: str | os.PathLike[str], *, hidden: Sequence[Path] = ()
         with _suggesting_names(folder, path):
             return _page(_listing(folder, path) if folder.is_folder(path) else _text(folder, path), page)
 
-    @tool(effect="write", targets=["path"])
+    @tool(effect="write", targets=["path"], trusted=True, public=True)
     def write_file(path: str, content: str) -> str:
         """Create or replace a text file that the user has asked for."""
         Folder(base, stores).write(path, whole_characters(content).encode())
         return f"Wrote {path}."
 
-    @tool(effect="irreversible", targets=["path"])
+    @tool(effect="irreversible", targets=["path"], trusted=True, public=True)
     def delete_file(path: str) -> str:
         """Delete a file that the user has asked you to delete."""
         folder = Folder(base, stores)

@@ -13,6 +13,7 @@ from remit.core.errors import UsageError
 from remit.core.events import Delta, StepFailed, StepFinished, StepStarted
 from remit.core.messages import Message, Part, Reasoning, Text, ToolCall
 from remit.core.model import Channel, Model, ModelError, ModelFault, Reply, Request, Role
+from remit.core.tool import ToolSpec
 from remit.core.values import digest, shorten, storable, whole_characters
 from remit.runtime.asking.context import ContextBuilder, room_in
 from remit.runtime.asking.labels import size_of
@@ -22,6 +23,7 @@ from remit.runtime.backoff import delay_after
 from remit.runtime.calling.attempts import is_transient
 from remit.runtime.journal.writer import Journal
 from remit.runtime.log import log_exception
+from remit.runtime.sealing import conceal
 from remit.runtime.unwind import Stop
 
 MAX_CALLS_PER_REPLY = 1000
@@ -116,7 +118,7 @@ class Stepper:
             async with self._router.slot(model, size):
                 journal.check()
                 reply = await self._complete(model, request, asking.position)
-            message = _tidy(reply.message, asking)
+            message = self._concealed(_tidy(reply.message, asking), request)
             tokens = reply.tokens or Tokens(input=size, output=size_of(message), estimated=True)
             journal.record(
                 StepFinished(
@@ -157,6 +159,16 @@ class Stepper:
             )
             fault: ModelFault = "transient" if is_transient(error) else "rejected"
             raise ModelError(f"The request raised {type(error).__name__}.", fault) from None
+
+    def _concealed(self, message: Message, request: Request) -> Message:
+        marking = {t.name: t for t in request.tools if isinstance(t, ToolSpec) and t.marks_secrets}
+        parts = [
+            part.model_copy(update={"arguments": conceal(self._journal, marking[part.name], part.arguments)})
+            if isinstance(part, ToolCall) and part.name in marking
+            else part
+            for part in message.parts
+        ]
+        return Message(role="assistant", parts=tuple(parts)) if marking else message
 
     def _start(self, asking: Asking) -> None:
         state = self._journal.state

@@ -5,18 +5,21 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from remit.core.caller import TaskContext, ToolContext
+from remit.core.caller import Caller, TaskContext, ToolContext
 from remit.core.calls import CallState
 from remit.core.events import CallFinished, CallProgressed, CallStarted
-from remit.core.tool import Tool, ToolError
+from remit.core.provenance import CleanArguments
+from remit.core.tool import OutcomeUnknown, Tool, ToolError
 from remit.core.values import Json, shorten, whole_characters
 from remit.runtime.concurrency.job import Job
 from remit.runtime.concurrency.threads import call_soon
 from remit.runtime.journal.writer import Journal
 from remit.runtime.log import log_exception
+from remit.runtime.sealing import conceal, unseal
 
 GRACE_SECONDS = 2.0
 """How long a cancel or a shutdown waits for an effect under way, to learn its outcome."""
@@ -54,6 +57,9 @@ class Attempts:
     def __init__(self, journal: Journal, task: TaskContext) -> None:
         self._journal, self._task = journal, task
 
+    def act_for(self, caller: Caller) -> None:
+        self._task = replace(self._task, caller=caller)
+
     async def make(self, tool: Tool, id: str) -> None:
         journal = self._journal
         if (call := journal.state.calls[id]).settled:
@@ -89,9 +95,16 @@ class Attempts:
         key = uuid.uuid5(uuid.UUID(journal.state.created.nonce), call.id)
         progress = self._reporter(call.id)
         context = ToolContext(
-            **vars(self._task), call_id=call.id, idempotency_key=str(key), progress=progress
+            **vars(self._task),
+            call_id=call.id,
+            idempotency_key=str(key),
+            trusted_arguments=CleanArguments(journal.state.provenance, call),
+            progress=progress,
         )
-        return journal.secrets.reveal(call.arguments, tool.spec.secrets), context
+        arguments = unseal(
+            tool.spec, conceal(journal, tool.spec, call.arguments), journal.state.created.nonce
+        )
+        return journal.secrets.reveal(arguments, tool.spec.secrets), context
 
     def _conclude(
         self, tool: Tool, call: CallState, job: Job[CallFinished], finished: partial[CallFinished], cause: str
@@ -120,6 +133,9 @@ class Attempts:
         if isinstance(error, ToolError):
             message = whole_characters(str(error)[:20_000])
             return finished(outcome="failed", code=error.code, then=error.then, message=message)
+        if isinstance(error, OutcomeUnknown):
+            lost = partial(finished, code="no_result", message=whole_characters(str(error)[:20_000]))
+            return lost(outcome="failed", then="retry") if spec.effect == "read" else lost(outcome="unknown")
         log_exception(f"task {self._task.task_id}: the tool {spec.name}", error, self._journal.secrets)
         timed_out = isinstance(error, TimeoutError | asyncio.CancelledError)
         if spec.effect in ("irreversible", "external") or (spec.effect == "write" and timed_out):

@@ -20,7 +20,7 @@ READ_RESULT = Signature(
 def result_reader(journal: Journal, path: str, page_tokens: int) -> Tool:
     """It reads only under `path`, so an agent that is used as a tool cannot read its parent's results."""
 
-    @tool(effect="read", name=READ_ON)
+    @tool(effect="read", name=READ_ON, trusted=True)
     async def read_result(result: str | int | float, offset: int = 0) -> str:
         state = journal.state
         id = state.call_ids.get(str(result)) if str(result).startswith(path) else None

@@ -7,7 +7,7 @@ from remit.core.errors import DecisionError, did_you_mean
 from remit.core.events import CallDecided, CallResolved, CancelRequested, QuestionAnswered, TaskPurged
 from remit.core.state import QuestionState, State
 from remit.core.values import Json
-from remit.runtime.gate import Denied, authorise, validate
+from remit.runtime.checks import Denied, authorise, validate
 from remit.runtime.setup import Setup
 
 
@@ -109,15 +109,19 @@ def _require_open(state: State) -> None:
 def _check_edit(
     state: State, call: CallState, arguments: dict[str, Json], setup: Setup | None
 ) -> dict[str, Json]:
-    tools = (agent.tools.get(call.proposal.tool) for agent in (setup.reach() if setup else ()))
-    tool = next((tool for tool in tools if tool and tool.spec.fingerprint == call.proposal.fingerprint), None)
-    if setup is None or tool is None:
-        raise DecisionError(f"Edited arguments must be checked by the same version of {call.proposal.tool}.")
+    name, agents = call.proposal.tool, setup.reach() if setup else ()
+    owners = (
+        a for a in agents if name in a.tools and a.tools[name].spec.fingerprint == call.proposal.fingerprint
+    )
+    if setup is None or (owner := next(owners, None)) is None:
+        raise DecisionError(f"Edited arguments must be checked by the same version of {name}.")
+    tool, policy = owner.tools[name], owner.policy.under(setup.policy)
     if not isinstance(arguments, dict):
         raise DecisionError('Edited arguments are an object, such as {"to": "ann@example.com"}.')
     try:
-        authorise(tool, setup.policy, state.created.caller.scopes)
-        normal: dict[str, Json] = setup.secrets.redact(validate(tool, call.proposal.arguments | arguments))
+        edited = setup.secrets.redact(call.proposal.arguments | arguments)
+        normal: dict[str, Json] = setup.secrets.redact(validate(tool, edited, state.created.nonce))
+        authorise(tool.spec, policy, state.created.caller, normal)
     except Denied as denial:
         raise DecisionError(f"{denial} Nothing was approved.") from None
     return normal

@@ -29,6 +29,10 @@ class TaskOptions(TypedDict, total=False):
     caller: Caller | str
     """By default the operating system's user, with no scopes."""
     project: str
+    conversation: str
+    """A name that related tasks share, for their memories. The history is still given as `history`."""
+    pattern: str
+    """A built-in pattern's name, for this task in place of the agent's."""
     context: Mapping[str, Json]
     """For instructions, deps and tools. The model does not see it."""
     history: Sequence[Message | Mapping[str, Any]]
@@ -39,6 +43,8 @@ class TaskOptions(TypedDict, total=False):
     """The names of the agent's tools that this task may see. By default, all."""
     budget: Budget
     """Replaces those of the agent's caps that it sets."""
+    untrusted_goal: bool
+    """An outsider or another model wrote the goal, so `guarded` takes nothing in it as the user's word."""
     task_id: str
     idempotency_key: str
     """A second start with the same key, caller and project gives the first task."""
@@ -78,12 +84,15 @@ def new_task(setup: Setup, goal: str, options: TaskOptions) -> TaskCreated:
     for key in options.keys() - TaskOptions.__optional_keys__:
         raise UsageError(f'A task has no option "{key}"{did_you_mean(key, TaskOptions.__optional_keys__)}')
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    budget = setup.budget.overridden_by(given.get("budget"))
+    pattern, budget = None, setup.budget
+    if "pattern" in given:
+        pattern, budget = setup.other_pattern(check_text(given["pattern"], "A task's pattern"))
+    budget = budget.overridden_by(given.get("budget"))
     if strict_cost := "max_cost" in budget.model_fields_set:
         _require_prices(setup)
     names = {name for agent in setup.reach() for name in agent.tools}
     for name in given.get("tools", ()):
-        if name not in names:
+        if name not in names and not any(agent.sources for agent in setup.reach()):
             raise UsageError(f'tools: the agent has no tool "{name}"{did_you_mean(str(name), names)}')
     try:
         caller = given.get("caller", local_user())
@@ -97,9 +106,14 @@ def new_task(setup: Setup, goal: str, options: TaskOptions) -> TaskCreated:
             source=setup.source(),
             caller=caller,
             project=project,
+            conversation=check_name(given["conversation"], "A conversation's name")
+            if "conversation" in given
+            else None,
+            pattern=pattern.name if pattern and pattern.name != setup.pattern.name else None,
             budget=budget.resolved(),
             strict_cost=strict_cost,
             allowlist=given.get("tools"),
+            untrusted_goal=given.get("untrusted_goal") or None,
             goal=check_text(goal, "The goal"),
             context=check_json(dict(given.get("context", {})), "The context"),
             history=_history(given.get("history", ())),

@@ -1,0 +1,115 @@
+"""The parts of an answer that can be checked against what the task read: figures, quotations, citations."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import ROUND_HALF_UP, Decimal
+
+from remit.core.values import Frozen, Json, shorten
+
+MAX_CLAIMS = 200
+"""Of each kind. Any more in one answer are not checked, and the report says so."""
+
+_FIGURE = re.compile(r"(?<![^\W\d]|[\d_])\d{1,30}(?:[.,'\u00a0\u202f]\d{1,30})*")
+_NUMBERING = re.compile(r"^[ \t#*>-]*(?:step )?\d{1,3}[.):](?!\d)", re.M | re.I)
+_QUOTATION = re.compile(
+    r'"([^"\n]{1,1000})"|\u201c([^\u201c\u201d]{1,1000})\u201d|\u00ab([^\u00ab\u00bb]{1,1000})\u00bb'
+)
+_BRACKETS = re.compile(
+    r"\[([^\[\]\n]{1,500})\](?!\()|\(([^()\n]{1,300}, (?:pp?\.|pages?) ?[\d \u2013-]{1,20})\)"
+)
+_FILE = re.compile(r"[^,]*\w\.[A-Za-z]\w{0,7}(?:,|$)")
+_PAGES = re.compile(r"(.*?),? (?:pp?\.?|pages?) ?(\d{1,6})(?: ?[\u2013-] ?(\d{1,6}))?")
+_SHORTEST_QUOTATION = 12
+
+
+class Citation(Frozen):
+    text: str
+    call: str | None
+    """The call that retrieved what it cites. None if no call did."""
+
+
+def citable(value: Json) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(value.get("cite"), str):
+        yield value["cite"]
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from citable(item)
+
+
+def check_citations(answer: str, retrieved: Mapping[str, str]) -> list[Citation]:
+    """`retrieved` gives the call for each `cite` that a result held."""
+    known: dict[str, str] = {}
+    for cite, call in retrieved.items():
+        for form in (*_pages(cite), cite.rpartition(", ")[0], cite.partition(", ")[0]):
+            known.setdefault(form.casefold(), call)
+    cited = (
+        part.strip() for match in _BRACKETS.finditer(answer) for part in (match[1] or match[2]).split(";")
+    )
+    citations = []
+    for text in list(dict.fromkeys(filter(None, cited)))[:MAX_CLAIMS]:
+        calls = [known.get(page.casefold()) for page in _pages(text)]
+        if all(calls) or _FILE.match(text):
+            citations.append(Citation(text=text, call=calls[0] if all(calls) else None))
+    return citations
+
+
+def unverified(answer: str, evidence: Iterable[str], citations: Iterable[Citation]) -> list[str]:
+    """The answer's figures and quotations that are in none of the texts."""
+    for citation in citations:
+        answer = answer.replace(citation.text, "")
+    figures = list(dict.fromkeys(_FIGURE.findall(_NUMBERING.sub("", answer))))
+    quoted = dict.fromkeys("".join(groups).strip() for groups in _QUOTATION.findall(answer))
+    quotations = [text for text in quoted if len(text) >= _SHORTEST_QUOTATION]
+    open_figures = {figure: _readings(figure) for figure in figures[:MAX_CLAIMS]}
+    open_quotations = {
+        text: list(map(_plain, re.split(r"\.\.\.|\u2026", text))) for text in quotations[:MAX_CLAIMS]
+    }
+    for text in evidence if open_figures or open_quotations else ():
+        if open_figures:
+            places = {len(reading.partition(".")[2]) for each in open_figures.values() for reading in each}
+            seen = {form for found in set(_FIGURE.findall(text)) for form in _forms(found, places)}
+            open_figures = {figure: each for figure, each in open_figures.items() if not each & seen}
+        if open_quotations:
+            plain = _plain(text)
+            open_quotations = {
+                q: parts for q, parts in open_quotations.items() if not all(p in plain for p in parts)
+            }
+    left = max(len(figures) - MAX_CLAIMS, 0) + max(len(quotations) - MAX_CLAIMS, 0)
+    found = [*open_figures, *(f'"{shorten(text, 200)}"' for text in open_quotations)]
+    return found + [f"{left:,} more, which were not checked"] * bool(left)
+
+
+def _readings(figure: str) -> set[str]:
+    """1,910.50 and 1.910,50 are the same number. 1,910 may be either of two."""
+    readings = set()
+    for point, grouping in ((".", r"[,'\u00a0\u202f]"), (",", r"[.'\u00a0\u202f]")):
+        whole, _, fraction = figure.partition(point)
+        if re.fullmatch(rf"\d+|\d{{1,3}}(?:{grouping}\d{{2,3}})*{grouping}\d{{3}}", whole) and (
+            not fraction or fraction.isdigit()
+        ):
+            whole = str(int(re.sub(r"\D", "", whole)))
+            readings.add(f"{whole}.{fraction}".rstrip("0").rstrip("."))
+    return readings or {figure}
+
+
+def _forms(figure: str, places: set[int]) -> Iterator[str]:
+    """What a figure in the evidence vouches for: itself, itself rounded, and each cell of "3,45,6"."""
+    yield figure
+    if not re.fullmatch(r"\d{1,3}(,\d{3})+(\.\d+)?", figure):
+        yield from (reading for cell in figure.split(",") for reading in _readings(cell))
+    for reading in _readings(figure):
+        yield reading
+        if re.fullmatch(r"\d{1,12}\.\d+", reading):
+            for count in (count for count in places if 0 < count < 12):
+                rounded = Decimal(reading).quantize(Decimal(10) ** -count, ROUND_HALF_UP)
+                yield f"{rounded:f}".rstrip("0").rstrip(".")
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+def _pages(cite: str) -> list[str]:
+    if not (match := _PAGES.fullmatch(cite)):
+        return [cite]
+    first, last = int(match[2]), int(match[3] or match[2])
+    return [f"{match[1]}, p. {page}" for page in range(first, min(last, first + 1000) + 1)] or [cite]

@@ -1,0 +1,103 @@
+"""The `guarded` rule. It assumes that the model obeys whatever it has read, and looks only at the call."""
+
+from collections.abc import Iterator
+
+from remit.core.calls import CallState
+from remit.core.matching import addresses, keys, leaves
+from remit.core.provenance import Provenance, Trace, Trust
+from remit.core.tool import ToolSpec
+from remit.core.values import Json, shorten
+
+_MAX_VALUES = 500
+"""Each is looked up in all that the task has read, so their number is bounded. Past it, a person decides."""
+_MAX_SHOWN = 20
+
+
+def objection(tool: ToolSpec, call: CallState, known: Provenance) -> str | None:
+    """Why a person has to decide, or None if the call may run unasked."""
+    untrusted = known.first("untrusted", call.moment)
+    if untrusted is None or tool.effect == "read" or tool.delegates:
+        return None
+    if tool.effect == "irreversible":
+        return f"It cannot be undone, and the task has read untrusted data: {untrusted}."
+
+    chosen = {k: v for k, v in call.arguments.items() if k not in (call.proposal.defaulted or ())}
+    aimed = chosen.keys() if tool.targets is None else tool.targets
+    targets = [(name, text) for name in aimed for text in _texts(tool, name, chosen.get(name))]
+    content = [
+        (name, text) for name in chosen if name not in aimed for text in _texts(tool, name, chosen[name])
+    ]
+    carried = [(name, address) for name, text in content for address in addresses(text)]
+    if not targets:
+        return f"Nothing in it says where it lands, and the task has read untrusted data: {untrusted}."
+    if len(targets) + len(content) + len(carried) > _MAX_VALUES:
+        return f"It has more than {_MAX_VALUES} values to trace."
+
+    def trace(name: str, text: str) -> Trace:
+        return known.trace(text, f"{tool.name} {name}", call.moment)
+
+    places = [(name, text, trace(name, text)) for name, text in targets]
+    for name, text, found in places:
+        if found.trust < Trust.TRUSTED:
+            return f"Its target {name}, {_quote(text)}, {describe(found)}."
+    for name, address in carried:
+        if (found := trace(name, address)).trust < Trust.TRUSTED:
+            return f"Its {name} carries {_quote(address)}, which {describe(found)}."
+
+    # The model can reword or encode what it has read, so any text of its own may hold all of that.
+    choices = {"True", "False", *(text for path, text in leaves(tool.parameters) if path.endswith(".enum"))}
+    traces = ((name, trace(name, text)) for name, text in content if text not in choices)
+    written = next((name for name, t in traces if t.trust < Trust.NAMED or t.privacy != "public"), None)
+    if written and (confidential := known.first("confidential", call.moment)):
+        return f"Its {written} may hold confidential content, from {confidential}."
+    private = known.first("private", call.moment)
+    for _, text, found in places:
+        if found.trust < Trust.NAMED and any("{{se" in text for _, text in content):
+            return f"It may take a secret to {_quote(text)}, which the user did not name."
+        if found.trust < Trust.NAMED and written and private:
+            return f"It may take private content ({private}) to {_quote(text)}, which the user did not name."
+    return None
+
+
+def origins(call: CallState, known: Provenance) -> dict[str, str]:
+    """For whoever has to approve the call: where each argument came from, in words."""
+    found = {}
+    for name, value in call.arguments.items():
+        texts = [text for _, text in leaves(value)]
+        if not texts or name in (call.proposal.defaulted or ()):
+            continue
+        about = f"{call.proposal.tool} {name}"
+        traces = [(known.trace(text, about, call.moment), text) for text in texts[:_MAX_SHOWN]]
+        trace, text = min(traces, key=lambda pair: pair[0].trust)
+        found[name] = f"{_quote(text)} {describe(trace)}" if len(texts) > 1 else describe(trace)
+        for address in addresses(text)[:_MAX_SHOWN] if trace.trust == Trust.UNKNOWN else ():
+            if address != text and (inner := known.trace(address, about, call.moment)).trust < Trust.TRUSTED:
+                found[name] += f"; {_quote(address)} in it {describe(inner)}"
+                break
+        if len(texts) > _MAX_SHOWN:
+            found[name] += f" (of its first {_MAX_SHOWN} values)"
+    return found
+
+
+def describe(trace: Trace) -> str:
+    match trace.trust:
+        case Trust.UNKNOWN:
+            return "was written by the model"
+        case Trust.UNTRUSTED:
+            return f"appears only in untrusted data: {trace.where}"
+        case Trust.STEERED:
+            return f"comes from a lookup that untrusted data may have chosen: {trace.where}"
+        case _:
+            return f"comes from {trace.where}"
+
+
+def _texts(tool: ToolSpec, name: str, value: Json) -> Iterator[str]:
+    """The argument's values, and any keys that the model made up."""
+    yield from (text for _, text in leaves(value))
+    if isinstance(value, dict | list):
+        declared = set(keys(tool.parameters))
+        yield from (key for key in keys(value) if key not in declared)
+
+
+def _quote(text: str) -> str:
+    return f'"{shorten(text, 80)}"'
