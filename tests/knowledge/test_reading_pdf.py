@@ -24,6 +24,10 @@ def test_the_outline_gives_headings_that_change_within_a_page_and_last_across_pa
     ]
 
 
+def test_a_page_number_above_a_title_is_not_a_chunk_of_its_own():
+    assert read_document("a.pdf", pdf("8\n# Costs\nHigh.")) == [Chunk("8\nCosts\nHigh.", 1, "Costs")]
+
+
 def test_words_broken_over_lines_are_mended_and_real_hyphens_are_kept():
     [chunk] = read_document("a.pdf", pdf("A data-\nbase, well-\nknown in Anglo-\nSaxon lands. Well-known!"))
     assert chunk.text == "A database, well-known in Anglo-Saxon lands. Well-known!"

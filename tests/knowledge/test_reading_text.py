@@ -123,6 +123,10 @@ def test_a_file_reads_the_same_however_it_was_saved(name, encoding):
     assert read_document(name, text.replace("\n", "\r\n").encode(encoding)) == read(name.lower(), text)
 
 
+def test_trailing_spaces_and_colour_codes_are_dropped():
+    assert read("a.log", "\x1b[1;31mERROR\x1b[0m  disk  \nfull") == [Chunk("ERROR  disk\nfull")]
+
+
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_each_chunk_of_a_table_has_the_header_and_says_which_rows_it_holds(delimiter):
     rows = [f'{n}{delimiter}"Smith, Ada; number\n{n}"' for n in range(1, 201)]

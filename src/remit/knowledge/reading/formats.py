@@ -32,6 +32,8 @@ _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1024}%PDF-\d")
 _HTML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html)\b", re.IGNORECASE)
 _CHARSET = re.compile(rb"<(?:meta[^<>]*?charset|\?xml[^<>]*?encoding)\s*=[\s\"']*([\w-]+)", re.IGNORECASE)
 _CHARSET_BYTES = 4096
+# Spaces at the end of a line, and the colour codes in a saved log, which would cling to its words.
+_INVISIBLE = re.compile(r"(?<! ) ++$|\x1b\[[\d;]*+m", re.MULTILINE)
 # Browsers read these labels as the larger code page, and pages rely on it.
 _SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 _CODE_PAGE = re.compile(r"cp\d{3,4}|iso8859-\d+|iso2022_\w+|koi8-\w|euc_\w+|gb\w+|big5\w*|tis-620|mac-\w+")
@@ -95,6 +97,7 @@ def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
         return pack(markdown_blocks(readable(_as_declared(content) or text)))
     if kind in ("pdf", "docx") and text.strip():
         raise Unreadable(misnamed)
+    text = _INVISIBLE.sub("", text)
     if kind == "markdown":
         return pack(markdown_blocks(text))
     if kind == "table":

@@ -68,8 +68,10 @@ def _page(page: int, lines: list[str], bookmarks: list[tuple[int, str]], outline
         candidates = places[_key(title)] if _key(title) else []
         if (index := bisect_left(candidates, start)) < len(candidates):
             at = candidates[index]
-            yield from _prose(page, lines[start:at], outline.path)
-            yield Block(lines[at], outline.enter(level, title), page, is_title=True)
+            if start or any(map(_key, lines[:at])):  # A page number above a title goes with the title.
+                yield from _prose(page, lines[start:at], outline.path)
+                start = at
+            yield Block("".join(lines[start : at + 1]), outline.enter(level, title), page, is_title=True)
             start = at + 1
         else:  # The page does not spell the title out, so the section begins as early as it can.
             outline.enter(level, title)

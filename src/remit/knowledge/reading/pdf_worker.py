@@ -13,7 +13,7 @@ _MAX_BOOKMARKS = 50_000
 
 
 def _extract(content: bytes, max_pages: int, max_chars: int) -> dict[str, Any]:
-    import pypdfium2 as pdfium
+    import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
     try:
         with closing(pdfium.PdfDocument(content)) as document:
