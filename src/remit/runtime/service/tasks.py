@@ -155,7 +155,7 @@ class Tasks(Records, Generic[Output]):
     async def _run(self, goal: str, options: TaskOptions, observer: Observer) -> Task[Output]:
         setup = self._agent()
         created = await self._link.do(new_task, setup, goal, options)
-        await setup.router.default.prepare()  # A missing key should not leave a task behind.
+        await setup.prepare(created)  # A missing key should not leave a task behind.
         state = await self._link.do(self._insert, created)
         if state.created is created:
             observer.tell(created)
@@ -169,7 +169,7 @@ class Tasks(Records, Generic[Output]):
         if state.purged:
             raise UsageError(f"Task {task_id} was purged, so it cannot go on.")
         if state.can_go_on and (not patience or state.status in RUNNABLE):
-            await setup.router.default.prepare()
+            await setup.prepare(state.created)
             state = await self._carry_on(task_id, setup, observer, patience, only_runnable=bool(patience))
         return self._view(state)
 
@@ -202,7 +202,7 @@ class Tasks(Records, Generic[Output]):
             return state
         state = self._link.load(created.id)
         request = {"agent", "caller", "project", "conversation", "pattern", "allowlist"}
-        request |= created.content_fields()
+        request |= {"untrusted_goal", *created.content_fields()}
         if any(getattr(state.created, name) != getattr(created, name) for name in request):
             raise UsageError(
                 f"Task {created.id} already exists, and was started with another request. "
