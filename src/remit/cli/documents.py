@@ -1,5 +1,176 @@
-"""Commands."""
+"""`remit docs`: a project's documents, and the files that its tasks generated."""
 
-from typer import Typer
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from remit.cli import options as o
+from remit.core.errors import UsageError
 
 commands = Typer()
+docs = Typer(no_args_is_help=True, rich_markup_mode=None)
+commands.add_typer(docs, name="docs", help="Add, list, search and remove a project's documents.")
+
+_Embedder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="local, local:SOURCE, openai:MODEL or none. By default REMIT_EMBEDDER, then the project's own.",
+    ),
+]
+_Generated = Annotated[bool, Option("--generated", help="Files that tasks wrote, in place of documents.")]
+
+
+@docs.command()
+def add(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files and folders.")],
+    embedder: _Embedder = None,
+    project: o.Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Add files and folders, or bring them up to date. Exits 1 if a file was refused; the rest go in."""
+    from remit.cli.knowledge_session import counted, progress_bar, session
+    from remit.cli.terminal import note
+
+    with session(locals(), create=True) as s:
+        with progress_bar() as show:
+            result = s.knowledge.project(project).add(*paths, on_progress=show)
+        for refused in result.refused:
+            note(f"{refused.source}: {refused.cause}.", "red")
+        if skipped := result.skipped:
+            some = ", ".join(skipped[:5]) + (", ..." if len(skipped) > 5 else "")
+            note(f"Passed over {counted(len(skipped), 'file')} of other types: {some}")
+        if result.notice:
+            note(result.notice, "yellow")
+        counts = {key: len(getattr(result, key)) for key in ("added", "replaced", "unchanged", "refused")}
+        said = ", ".join(f"{count:,} {key}" for key, count in counts.items() if count)
+        s.show(result, f"Project {project}: {said or 'no documents were found to add'}.")
+        raise Exit(1 if result.refused or not said else 0)
+
+
+@docs.command("list")
+def list_(
+    generated: _Generated = False,
+    project: o.Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List a project's documents."""
+    from rich.filesize import decimal
+
+    from remit.cli.knowledge_session import session, table
+
+    with session(locals()) as s:
+        files = s.knowledge.project(project).list(generated=generated)
+        rows = (
+            (
+                f.name,
+                decimal(f.size),
+                f"{f.added.astimezone():%Y-%m-%d %H:%M}",
+                f.task if generated else f.source,
+            )
+            for f in files
+        )
+        empty = f"The project {project} has no {'generated files' if generated else 'documents'}."
+        s.show(files, table(("name", "size", "added", "task" if generated else "source"), rows, empty=empty))
+
+
+@docs.command()
+def search(
+    query: Annotated[str, Argument(metavar="QUERY", help="Plain words.")],
+    limit: Annotated[int, Option(help="How many passages.")] = 10,
+    rerank: Annotated[bool, Option("--rerank", help="Put the best in order with a cross-encoder.")] = False,
+    embedder: _Embedder = None,
+    project: o.Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Find the passages that best match a query."""
+    from remit.cli.knowledge_session import session
+    from remit.cli.terminal import note, styled
+
+    with session(locals()) as s:
+        searched = s.knowledge.project(project)
+        hits = searched.search(query, limit=limit)
+        if hits.notice:
+            note(hits.notice, "yellow")
+        page = styled(*(part for hit in hits for part in ((hit.cite, "bold"), f"\n{hit.text}\n\n")))
+        page.rstrip()
+        empty = "No match." if searched.count() else f"The project {project} has no documents."
+        s.show(list(hits), page if hits else empty)
+
+
+@docs.command()
+def remove(
+    names: Annotated[list[str], Argument(metavar="NAME...", help="Names, or paths of files and folders.")],
+    generated: _Generated = False,
+    project: o.Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Erase documents from the store and its indexes. Your own files stay."""
+    from remit.cli.knowledge_session import counted, session
+
+    with session(locals()) as s:
+        removed = s.knowledge.project(project).remove(*names, generated=generated)
+        s.show(removed, f"Removed {removed[0].name if len(removed) == 1 else counted(len(removed), 'file')}.")
+
+
+@docs.command()
+def download(
+    name: Annotated[str, Argument(metavar="NAME", help="A document, or else a generated file.")],
+    to: Annotated[str, Option(metavar="PATH", help="A new file, or a folder.")] = ".",
+    generated: _Generated = False,
+    project: o.Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write out an original or a generated file. It replaces nothing."""
+    from pathlib import Path
+
+    from remit.cli.knowledge_session import session
+    from remit.knowledge import DocumentNotFound
+
+    with session(locals()) as s:
+        held = s.knowledge.project(project)
+        try:
+            file = held.get(name, generated=generated)
+        except DocumentNotFound as missing:
+            try:
+                file, generated = held.get(name, generated=True), True
+            except DocumentNotFound:
+                raise missing from None
+        content, path = held.download(file.name, generated=generated), Path(to)
+        try:
+            path = path / Path(file.name).name if path.is_dir() else path
+            with path.open("xb") as target:
+                target.write(content)
+        except OSError as error:
+            raise UsageError(f"{path} cannot be written: {error.strerror}. Name another with --to.") from None
+        s.show({"name": file.name, "path": str(path.absolute())}, f"Wrote {path}.")
+
+
+@docs.command()
+def reindex(
+    embedder: _Embedder = None,
+    afresh: Annotated[bool, Option("--afresh", help="Make every vector again.")] = False,
+    project: o.Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Embed the passages that have no vector, or change the project over to another embedder."""
+    from remit.cli.knowledge_session import counted, progress_bar, session
+
+    with session(locals()) as s:
+        held = s.knowledge.project(project)
+        with progress_bar() as show:
+            count = held.reindex(afresh=afresh, on_progress=show)
+        text = f"Embedded {counted(count, 'passage')} with {held.embedder}." if count else "Nothing to embed."
+        s.show({"embedded": count, "embedder": held.embedder}, text)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import PurePosixPath
+from typing import Annotated, Literal
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError
@@ -15,18 +16,21 @@ from remit.core.knowledge import DocumentNotFound, MemoryScope, Passage
 from remit.core.tool import Tool, ToolError
 from remit.core.values import Json, digest
 from remit.knowledge.base import Knowledge
+from remit.knowledge.checks import check_file_name
 from remit.knowledge.project import Project
 from remit.knowledge.reading import Unreadable, read_document
+from remit.tools.builtin.options import before_approval
 from remit.tools.function import tool
 
 MAX_READ_CHARS = 1_000_000
 _RESULT_PASSAGES = 4
 _RESULT_CHARS = 3_000
 _LISTED = 50
+_FORMATS: tuple[Literal["md", "html", "docx", "txt"], ...] = ("md", "html", "docx", "txt")
 
 
 def document_tools(knowledge: Knowledge) -> list[Tool]:
-    """`search_documents`, `read_document`, `list_documents` and `write_document`."""
+    """`search_documents`, `read_document`, `list_documents` and `save_document`."""
 
     @tool(effect="read", timeout=600)  # The first search may have to download the embedder.
     def search_documents(query: str, task: ToolContext) -> dict[str, Json]:
@@ -75,20 +79,27 @@ def document_tools(knowledge: Knowledge) -> list[Tool]:
         with _told_to_the_model():
             return _listing(knowledge.project(task.project), page)
 
-    @tool(effect="write", targets=["name"], idempotent=True)
-    def write_document(name: str, content: str, task: ToolContext) -> str:
-        """Save a file that the user has asked for, from Markdown or plain text."""
-        with _told_to_the_model():
-            file = knowledge.project(task.project).save(name, _rendered(name, content), task=task.task_id)
-        return f"Saved {file.name}."
+    # Its result does not repeat the name, since a trusted result would vouch for it.
+    @tool(effect="write", targets=["name"], idempotent=True, trusted=True, public=True)
+    def save_document(name: Annotated[str, before_approval(_format)], text: str, task: ToolContext) -> str:
+        """Save Markdown that the user has asked for, as a .md, .html or .docx file."""
+        from remit.tools.builtin.document import render
 
-    return [search_documents, read, list_documents, write_document]
+        with _told_to_the_model():
+            try:
+                content = text if (format := _format(name)) == "txt" else render(text, format)
+            except ValueError as error:
+                raise UsageError(f"{name} was not saved: {error}") from None
+            knowledge.project(task.project).save(name, content, task=task.task_id)
+        return "Saved."
+
+    return [search_documents, read, list_documents, save_document]
 
 
 def memory_tools(knowledge: Knowledge) -> list[Tool]:
     """`remember`, which is a write, and so passes the gate like any other effect."""
 
-    @tool(effect="write", idempotent=True)
+    @tool(effect="write", idempotent=True, trusted=True, public=True)
     def remember(
         text: str,
         task: ToolContext,
@@ -110,7 +121,7 @@ def memory_tools(knowledge: Knowledge) -> list[Tool]:
             chosen_freely = trusted and "supersedes" in task.trusted_arguments
             if supersedes and memories.get(supersedes).trusted and not chosen_freely:
                 raise ToolError(
-                    f"{supersedes} is the user's own, and this task has read outside data. Nothing was kept. "
+                    "That memory is the user's own, and this task has read outside data. Nothing was kept. "
                     "Tell the user to change it themselves.",
                     code="untrusted",
                 )
@@ -171,7 +182,11 @@ def _read_generated(
     return {"generated": "\n\n".join(texts)}
 
 
-def _rendered(name: str, content: str) -> bytes | str:
-    if PurePosixPath(name).suffix.lower() in (".pdf", ".docx"):
-        raise ToolError("Name it .md, .txt, .csv or .html.", code="invalid_parameters")
-    return content
+def _format(name: str) -> Literal["md", "html", "docx", "txt"]:
+    """Only formats in which a model's text runs nothing when someone opens the file."""
+    with _told_to_the_model():
+        suffix = PurePosixPath(check_file_name(name)).suffix.lower()
+    for format in _FORMATS:
+        if suffix == f".{format}":
+            return format
+    raise ToolError("The name must end in .md, .html, .docx or .txt.", code="invalid_parameters")

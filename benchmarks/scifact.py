@@ -1,0 +1,84 @@
+"""Retrieval quality on SciFact: nDCG@10 by full text, by vectors, and fused as search does by default.
+
+    python benchmarks/scifact.py FOLDER [--store FILE] [--embedder NAME] [--reranker]
+
+FOLDER has corpus.jsonl, queries.jsonl and qrels.tsv, in BEIR's layout. Each abstract is added as a Markdown
+file, and ranks where its best passage does. With --store, a second run does not embed the corpus again.
+"""
+
+import argparse
+import csv
+import json
+import math
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean, stdev
+
+from remit.knowledge import Knowledge, Progress
+
+
+def rows(path: Path) -> list[dict]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def ndcg(ranking: list[str], gains: dict[str, int]) -> float:
+    def discounted(values: list[int]) -> float:
+        return sum(gain / math.log2(place + 2) for place, gain in enumerate(values[:10]))
+
+    return discounted([gains.get(id, 0) for id in ranking]) / discounted(sorted(gains.values(), reverse=True))
+
+
+def show(progress: Progress) -> None:
+    print(f"\r{progress.stage} {progress.done:,} of {progress.total:,}", end="", file=sys.stderr)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--store")
+    parser.add_argument("--embedder", default="local")
+    parser.add_argument("--reranker", action="store_true", help="also score the default cross-encoder")
+    options = parser.parse_args()
+
+    gains: dict[str, dict[str, int]] = defaultdict(dict)
+    with (options.folder / "qrels.tsv").open(encoding="utf-8") as lines:
+        for row in csv.DictReader(lines, delimiter="\t"):
+            gains[row["query-id"]][row["corpus-id"]] = int(row["score"])
+    queries = [query for query in rows(options.folder / "queries.jsonl") if query["_id"] in gains]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        store = options.store or Path(scratch, "scifact.db")
+        plain = Knowledge(store, embedder=None).project("scifact")
+        for paper in rows(options.folder / "corpus.jsonl"):
+            result = plain.upload(f"{paper['_id']}.md", f"# {paper['title']}\n\n{paper['text']}".encode())
+            assert not result.refused, result.refused
+        project = Knowledge(store, embedder=options.embedder).project("scifact")
+        started = time.process_time()
+        embedded = project.reindex(on_progress=show)
+        print(
+            f"\nEmbedded {embedded:,} passages in {time.process_time() - started:.0f} s of CPU.",
+            file=sys.stderr,
+        )
+
+        runs = {method: (project, method) for method in ("text", "vectors", "fused")}
+        if options.reranker:
+            reranking = Knowledge(store, embedder=options.embedder, reranker=True)
+            runs["reranked"] = (reranking.project("scifact"), "fused")
+        print(f"{project.count():,} abstracts, {len(queries)} queries, {project.embedder}")
+        for label, (searched, method) in runs.items():
+            scores = []
+            for query in queries:
+                hits = searched.search(query["text"], limit=30, method=method)
+                assert hits.notice is None, hits.notice
+                ranking = list(dict.fromkeys(hit.name.removesuffix(".md") for hit in hits))
+                scores.append(ndcg(ranking, gains[query["_id"]]))
+            error = stdev(scores) / math.sqrt(len(scores))
+            print(f"{label:9} nDCG@10 {fmean(scores):.3f} (standard error {error:.3f})", flush=True)
+
+
+if __name__ == "__main__":
+    main()
