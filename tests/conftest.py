@@ -19,6 +19,7 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("REMIT_STORE", str(tmp_path.parent / f"{tmp_path.name}-default.db"))
     monkeypatch.setenv("REMIT_MODEL", "local:no-model-was-given.gguf")
     monkeypatch.setenv("REMIT_SEAL_KEY", "a key that only the tests ever use")
+    monkeypatch.setenv("REMIT_EMBEDDER", "none")
     monkeypatch.setattr(backoff, "FIRST_DELAY", 0.001)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, Literal, Unpack, get_origin
+from typing import TYPE_CHECKING, Any, Generic, Literal, Unpack, get_origin
 
 from remit.core.budget import Budget
 from remit.core.caller import Caller, TaskContext
@@ -26,6 +26,9 @@ from remit.runtime.service.tasks import DEFAULT_NAME, Tasks
 from remit.runtime.setup import AgentTool, Setup, by_name
 from remit.runtime.typed import shape_of
 from remit.store import open_store
+
+if TYPE_CHECKING:
+    from remit.knowledge import Knowledge
 
 _KINDS: dict[str, Any] = {
     "budget": Budget,
@@ -56,6 +59,9 @@ class Agent(Generic[Output]):
         name: Tells this agent's tasks from others in the same store.
         output: A type for the answer, which `task.output` then holds.
         workspace: A folder, for the built-in tools that search, read, write and delete its files.
+        documents: Give tools to search, read, summarise and write the documents of each task's project.
+        memory: Start each task with the memories that bear on it, and give the tool `remember`. Either of
+            these two also loads the project's standing instructions.
         deps: Called at the start of every run, with the task's context if it takes an argument. Tools get
             the result. A context manager is entered, and left when the task ends or waits.
         secrets: Values that must stay out of the journal and the prompts, by name.
@@ -68,6 +74,8 @@ class Agent(Generic[Output]):
 
     tasks: Tasks[Output]
     """The async interface."""
+    knowledge: "Knowledge | None"
+    """Where its documents and memories are, if it has either."""
 
     def __init__(
         self,
@@ -82,6 +90,8 @@ class Agent(Generic[Output]):
         name: str = DEFAULT_NAME,
         output: type[Output] | None = None,
         workspace: str | os.PathLike[str] | None = None,
+        documents: "bool | Knowledge" = False,
+        memory: "bool | Knowledge" = False,
         deps: Callable[..., Any] | None = None,
         secrets: Mapping[str, str] | None = None,
         settings: Settings | None = None,
@@ -97,6 +107,11 @@ class Agent(Generic[Output]):
         for key, kind in _KINDS.items():
             if (given := self._arguments[key]) is not None and not isinstance(given, kind):
                 raise UsageError(f"{key} must be a {kind.__name__}, not {type(given).__name__}.")
+        for key in ("documents", "memory"):
+            if isinstance(self._arguments[key], str | os.PathLike | Iterable):
+                raise UsageError(
+                    f"{key} is True or a Knowledge. Add files with `remit docs add`, for example."
+                )
         if not isinstance(instructions, str) and not callable(instructions):
             raise UsageError("instructions must be text, or a function that returns it.")
         if output is not None:
@@ -136,6 +151,11 @@ class Agent(Generic[Output]):
             secrets=hidden,
             output=None if output is str else output,
         )
+        self.knowledge = None
+        if documents or memory:
+            from remit.informing import inform
+
+            setup, self.knowledge = inform(setup, journals, documents, memory)
         setup.check_names()
         self.tasks = Tasks(journals, setup)
 

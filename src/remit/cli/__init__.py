@@ -19,6 +19,7 @@ from remit.cli import (
     racing,
     running,
     serving,
+    tools,
 )
 from remit.core.errors import RemitError, UsageError
 
@@ -36,6 +37,7 @@ for group in (
     inspecting,
     deciding,
     racing,
+    tools,
     documents,
     memory,
     projects,

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from remit.agent import Agent
 from remit.config import load_agent
@@ -17,18 +18,33 @@ from remit.runtime.service.tasks import Tasks
 from remit.store import open_store
 
 _NEARBY = Path("remit.toml")
+_LASTING: tuple[Literal["project", "user", "long_term"], ...] = ("project", "user", "long_term")
 
 
-def agent_for_run(file: str | None, store: str | None = None, **flags: str | None) -> Agent[Any]:
+def agent_for_run(
+    file: str | None, store: str | None = None, project: str | None = None, **flags: str | bool | None
+) -> Agent[Any]:
+    """With no agent's file and no workspace, whatever the user has put in the `project` is attached."""
     file = file or (str(_NEARBY) if _NEARBY.is_file() else None)
-    return _build(
-        load_agent(file) if file else None, store, {k: v for k, v in flags.items() if v is not None}
-    )
+    given = {name: value for name, value in flags.items() if value is not None}
+    if project and not file and "workspace" not in given:
+        given = _held_in(project, store) | given
+    return _build(load_agent(file) if file else None, store, {k: str(v) for k, v in given.items()})
+
+
+def _held_in(project: str, store: str | None) -> dict[str, str | bool]:
+    from remit.knowledge import Knowledge
+
+    with closing(open_store(store, create=False)) as opened, Knowledge(opened) as knowledge:
+        own = knowledge.project(project)
+        scopes = (knowledge.memory(scope, project=project, user=local_user()) for scope in _LASTING)
+        held = {"documents": own.count(), "memory": own.instructions or any(s.list() for s in scopes)}
+    return {name: True for name, some in held.items() if some}
 
 
 def task_options(flags: Mapping[str, Any]) -> TaskOptions:
     return {
-        "caller": Caller(id=local_user(), scopes=flags["scope"] or ()),
+        "caller": Caller(id=local_user(), scopes=flags["scope"] or (), roles=flags.get("role") or ()),
         "project": flags["project"],
         "budget": Budget(**{cap: flags[cap] for cap in Budget.model_fields if flags[cap] is not None}),
         "attachments": flags.get("attach") or (),
@@ -77,6 +93,8 @@ class Place:
 
 def _build(base: Agent[Any] | None, store: str | None, flags: Mapping[str, str]) -> Agent[Any]:
     changes: dict[str, Any] = {**flags, **({"store": store} if store else {})}
+    for name in changes.keys() & {"documents", "memory"}:  # Flags are kept with the task, as text.
+        changes[name] = changes[name] == "True" and ((base and base._arguments[name]) or True)
     agent = base._with(**changes) if base else Agent(**changes)
     source = {**(base._source() if base else {}), "folder": str(Path.cwd()), **flags}
     agent._source = lambda: source

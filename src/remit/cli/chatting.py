@@ -17,7 +17,10 @@ def chat(
     workspace: o.Workspace = None,
     store: o.StorePath = None,
     project: o.Project = "default",
+    documents: o.Documents = None,
+    memory: o.Memory = None,
     scope: o.Scopes = None,
+    role: o.Roles = None,
     after: Annotated[str | None, Option(metavar="TASK", help="Go on from this task's conversation.")] = None,
     max_steps: o.MaxSteps = None,
     max_tool_calls: o.MaxToolCalls = None,
@@ -35,5 +38,14 @@ def chat(
     from remit.cli.conversation import converse
 
     with Console(as_json, stream) as console:
-        chosen = agent_for_run(agent, store=store, model=model, pattern=pattern, workspace=workspace)
+        chosen = agent_for_run(
+            agent,
+            store,
+            project,
+            model=model,
+            pattern=pattern,
+            workspace=workspace,
+            documents=documents,
+            memory=memory,
+        )
         converse(console, chosen, task_options(flags), after)

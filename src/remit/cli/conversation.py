@@ -1,6 +1,7 @@
 """The loop of `remit chat`."""
 
 import sys
+import uuid
 from contextlib import suppress
 from typing import Any
 
@@ -26,7 +27,9 @@ def converse(console: Console, agent: Agent[Any], options: TaskOptions, after: s
             if last and last.pending and last.pending[0].kind == "question":
                 last = console.answer(agent, last, text)
             else:
-                last = console.run(agent, text, options | {"history": last.transcript() if last else []})
+                name = (last and last.conversation) or f"c{uuid.uuid4().hex[:12]}"
+                history = last.transcript() if last else []
+                last = console.run(agent, text, options | {"history": history, "conversation": name})
             console.present(last, compact=True)
             if last.status not in ENDED and not any(item.kind == "question" for item in last.pending[:1]):
                 sys.exit(exit_status(last))

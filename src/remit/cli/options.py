@@ -36,6 +36,18 @@ Project = Annotated[str, Option("--project", metavar="NAME", help="The project."
 Scopes = Annotated[
     list[str] | None, Option("--scope", metavar="SCOPE", help="A scope of the caller. Repeatable.")
 ]
+Roles = Annotated[
+    list[str] | None, Option("--role", metavar="ROLE", help="A role of the caller, for toolsets. Repeatable.")
+]
+Documents = Annotated[
+    bool | None,
+    Option(
+        "--documents/--no-documents", help="Use the project's documents. Without an agent: if it has any."
+    ),
+]
+Memory = Annotated[
+    bool | None, Option("--memory/--no-memory", help="Use memory. Without an agent: if you have any there.")
+]
 Stream = Annotated[
     bool | None, Option("--stream/--no-stream", help="Show replies as they are written. On in a terminal.")
 ]

@@ -18,7 +18,10 @@ def run(
     workspace: o.Workspace = None,
     store: o.StorePath = None,
     project: o.Project = "default",
+    documents: o.Documents = None,
+    memory: o.Memory = None,
     scope: o.Scopes = None,
+    role: o.Roles = None,
     attach: Annotated[list[str] | None, Option(metavar="FILE", help="An image or a PDF. Repeatable.")] = None,
     task_id: Annotated[
         str | None, Option(metavar="ID", help="Name the task. A repeat carries it on.")
@@ -39,7 +42,16 @@ def run(
     from remit.cli.terminal import read_input
 
     with Console(as_json, stream) as console:
-        chosen = agent_for_run(agent, store=store, model=model, pattern=pattern, workspace=workspace)
+        chosen = agent_for_run(
+            agent,
+            store,
+            project,
+            model=model,
+            pattern=pattern,
+            workspace=workspace,
+            documents=documents,
+            memory=memory,
+        )
         console.finish(console.run(chosen, read_input() if goal == "-" else goal, task_options(flags)))
 
 

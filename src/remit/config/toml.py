@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from remit.config.python import load_python, split_reference
 from remit.core.budget import Budget
 from remit.core.errors import UsageError, did_you_mean
 from remit.core.model import Model, Settings
+from remit.core.store import Store
 from remit.core.tool import Tool
 from remit.core.values import Frozen, explain
 from remit.patterns.catalogue import find_pattern
@@ -50,9 +51,16 @@ class _File(Frozen):
     workspace: str | None = None
     store: str | None = None
     tools: list[str] = Field(default_factory=list)
+    mcp_servers: str | None = None
+    documents: bool = False
+    memory: bool = False
     secrets: list[str] = Field(default_factory=list)
     options: dict[str, Any] = Field(default_factory=dict)
     policy: dict[str, Any] = Field(default_factory=dict)
+    toolsets: dict[str, list[str]] | None = None
+    mcp: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    builtin: dict[str, Any] = Field(default_factory=dict)
+    search: dict[str, Any] = Field(default_factory=dict)
     budget: dict[str, Any] = Field(default_factory=dict)
     settings: dict[str, Any] = Field(default_factory=dict)
     limits: dict[str, dict[str, float]] = Field(default_factory=dict)
@@ -103,6 +111,7 @@ def _parse(path: Path) -> _File:
     file = _File.model_validate(table)
     _check_keys(file.budget, Budget.model_fields, "budget")
     _check_keys(file.settings, Settings.model_fields, "settings")
+    _check_keys(file.search, ("embedder", "reranker"), "search")
     for provider, caps in file.limits.items():
         _check_keys(caps, signature(RateLimit).parameters, f"limits.{provider}")
     for name, options in file.models.items():
@@ -152,11 +161,15 @@ def _build(file: _File, folder: Path) -> Agent[Any]:
     chosen = None if file.model is None else model(file.model)
     for name in unused:
         raise UsageError(f'[models."{name}"] describes a model that `model` does not name.')
+    knowledge: Any = partial(_knowledge, file.search)
     return Agent(
         model=chosen,
         name=file.name,
         instructions=file.instructions,
-        tools=[tool for reference in file.tools for tool in find(reference)],
+        tools=[tool for reference in file.tools for tool in find(reference)] + _more_tools(file, folder),
+        toolsets=file.toolsets,
+        documents=file.documents and knowledge,
+        memory=file.memory and knowledge,
         pattern=pattern.using(**file.options) if file.options else pattern,
         workspace=place(file.workspace) if file.workspace else None,
         store=_store(file, folder),
@@ -166,6 +179,32 @@ def _build(file: _File, folder: Path) -> Agent[Any]:
         secrets={name: _variable(name) for name in file.secrets},
         limits={provider: RateLimit(**caps) for provider, caps in file.limits.items()},  # type: ignore[arg-type]
     )
+
+
+def _more_tools(file: _File, folder: Path) -> list[Any]:
+    tools: list[Any] = []
+    if file.builtin:
+        from remit.tools.builtin import table
+
+        tools += table.from_table(file.builtin, folder)
+    if file.mcp_servers or file.mcp:
+        from remit.tools import mcp
+
+        # With a JSON file, a table that gives no command or address adds to that file's entry.
+        own = {name: entry for name, entry in file.mcp.items() if entry.keys() & {"command", "url", "file"}}
+        if file.mcp_servers:
+            added = {name: entry for name, entry in file.mcp.items() if name not in own}
+            tools += mcp.mcp_servers(folder / Path(file.mcp_servers).expanduser(), added)
+        tools += [
+            mcp.from_table(name, t, folder) for name, t in (own if file.mcp_servers else file.mcp).items()
+        ]
+    return tools
+
+
+def _knowledge(search: Mapping[str, Any], store: Store) -> Any:
+    from remit.knowledge import Knowledge
+
+    return Knowledge(store, **search)
 
 
 def _store(file: _File, folder: Path) -> str | None:

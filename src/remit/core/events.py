@@ -152,8 +152,9 @@ class CallProposed(_Event):
     delegated: bool | None = None
     """The tool is another agent, which runs as a branch of this task."""
     trusted: bool | tuple[str, ...] | None = None
+    targets: tuple[str, ...] | None = None
     privacy: Literal["public", "confidential"] | None = None
-    """With `trusted`, what the tool declares about its result."""
+    """These three say, as the tool declared it then, how far its result can be trusted and passed on."""
     verdict: Literal["allow", "ask", "deny"]
     code: str | None = None
     message: Content[str | None] = None

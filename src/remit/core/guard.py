@@ -1,5 +1,6 @@
 """The `guarded` rule. It assumes that the model obeys whatever it has read, and looks only at the call."""
 
+import re
 from collections.abc import Iterator
 
 from remit.core.calls import CallState
@@ -11,6 +12,8 @@ from remit.core.values import Json, shorten
 _MAX_VALUES = 500
 """Each is looked up in all that the task has read, so their number is bounded. Past it, a person decides."""
 _MAX_SHOWN = 20
+_MOMENT = re.compile(r"20\d\d-[01]\d-[0-3]\d(?:[T ][0-2]\d:[0-5]\d(?::00)?(?:Z|[+-][01]\d:[03]0)?)?")
+_SECRET = re.compile(r"\{\{(?:secret|sealed):")
 
 
 def objection(tool: ToolSpec, call: CallState, known: Provenance) -> str | None:
@@ -22,15 +25,17 @@ def objection(tool: ToolSpec, call: CallState, known: Provenance) -> str | None:
         return f"It cannot be undone, and the task has read untrusted data: {untrusted}."
 
     chosen = {k: v for k, v in call.arguments.items() if k not in (call.proposal.defaulted or ())}
-    aimed = chosen.keys() if tool.targets is None else tool.targets
-    targets = [(name, text) for name in aimed for text in _texts(tool, name, chosen.get(name))]
+    values = [(name, text) for name, value in chosen.items() for text in _texts(tool, value)]
+    targets = [(name, text) for name, text in values if tool.targets is None or name in tool.targets]
+    choices = {"True", "False", *(text for path, text in leaves(tool.parameters) if path.endswith(".enum"))}
     content = [
-        (name, text) for name in chosen if name not in aimed for text in _texts(tool, name, chosen[name])
+        (name, text)
+        for name, text in values
+        if tool.targets is not None and name not in tool.targets
+        if text not in choices and not _MOMENT.fullmatch(text)  # These have no room for a message.
     ]
     carried = [(name, address) for name, text in content for address in addresses(text)]
-    if not targets:
-        return f"Nothing in it says where it lands, and the task has read untrusted data: {untrusted}."
-    if len(targets) + len(content) + len(carried) > _MAX_VALUES:
+    if len(values) + len(carried) > _MAX_VALUES:
         return f"It has more than {_MAX_VALUES} values to trace."
 
     def trace(name: str, text: str) -> Trace:
@@ -45,17 +50,19 @@ def objection(tool: ToolSpec, call: CallState, known: Provenance) -> str | None:
             return f"Its {name} carries {_quote(address)}, which {describe(found)}."
 
     # The model can reword or encode what it has read, so any text of its own may hold all of that.
-    choices = {"True", "False", *(text for path, text in leaves(tool.parameters) if path.endswith(".enum"))}
-    traces = ((name, trace(name, text)) for name, text in content if text not in choices)
+    traces = ((name, trace(name, text)) for name, text in content)
     written = next((name for name, t in traces if t.trust < Trust.NAMED or t.privacy != "public"), None)
+    if not targets and (written or not content):
+        return f"Nothing in it says where it lands, and the task has read untrusted data: {untrusted}."
     if written and (confidential := known.first("confidential", call.moment)):
         return f"Its {written} may hold confidential content, from {confidential}."
-    private = known.first("private", call.moment)
-    for _, text, found in places:
-        if found.trust < Trust.NAMED and any("{{se" in text for _, text in content):
-            return f"It may take a secret to {_quote(text)}, which the user did not name."
-        if found.trust < Trust.NAMED and written and private:
-            return f"It may take private content ({private}) to {_quote(text)}, which the user did not name."
+    if unnamed := next((text for _, text, found in places if found.trust < Trust.NAMED), None):
+        if any(_SECRET.search(text) for _, text in content):
+            return f"It may take a secret to {_quote(unnamed)}, which the user did not name."
+        if written and (private := known.first("private", call.moment)):
+            return (
+                f"It may take private content to {_quote(unnamed)}, which the user did not name: {private}."
+            )
     return None
 
 
@@ -91,7 +98,7 @@ def describe(trace: Trace) -> str:
             return f"comes from {trace.where}"
 
 
-def _texts(tool: ToolSpec, name: str, value: Json) -> Iterator[str]:
+def _texts(tool: ToolSpec, value: Json) -> Iterator[str]:
     """The argument's values, and any keys that the model made up."""
     yield from (text for _, text in leaves(value))
     if isinstance(value, dict | list):

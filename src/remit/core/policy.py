@@ -78,6 +78,12 @@ class Policy:
         rules = [_apply(rule, caller, arguments) if callable(rule) else rule for rule in self.rules_for(tool)]
         return max(rules, key=_BY_STRICTNESS.index)
 
+    def describe(self, tool: ToolSpec) -> str:
+        """The rule, or "by predicate" if the arguments can make it stricter."""
+        rules = self.rules_for(tool)
+        fixed = max((rule for rule in rules if not callable(rule)), key=_BY_STRICTNESS.index, default="allow")
+        return "by predicate" if fixed != "deny" and any(map(callable, rules)) else fixed
+
     def _own_rules(self, tool: ToolSpec) -> list[Rule | Predicate]:
         # A tool that happens to be called "read" must not inherit the rule meant for all reads.
         if tool.name in self._rules and tool.name not in get_args(Effect):

@@ -28,7 +28,7 @@ class Trust(IntEnum):
     """A trusted tool gave it, but untrusted data may have chosen what to ask that tool."""
     TRUSTED = 3
     NAMED = 4
-    """The user or the host said it, or said what to look it up by."""
+    """The user or the host said it, or it is the only answer to a lookup that was made on their word."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,9 @@ class Provenance:
     def weakest(self, call: CallState, name: str, at_least: Trust = Trust.UNTRUSTED) -> Trace | None:
         """The least trusted part of one of the call's arguments. None if it is empty."""
         about = f"{call.proposal.tool} {name}"
-        traces = (self.trace(text, about, call.moment, at_least) for _, text in leaves(call.arguments[name]))
+        traces = (
+            self.trace(text, about, call.moment, at_least) for _, text in leaves(call.arguments.get(name))
+        )
         return min(traces, key=lambda trace: trace.trust, default=None)
 
     def _passages(self, index: int) -> list[Passage]:
@@ -168,15 +170,22 @@ class Provenance:
             self._first.setdefault(kind, self.now)
         self.sources.append(source)
 
+    def _chooser(self, call: CallState) -> Trust:
+        """On whose word the call was about what it was about."""
+        if self.first("untrusted", call.moment) is None:
+            return Trust.NAMED
+        proposal = call.proposal
+        names = [
+            name for name in proposal.targets or call.arguments if name not in (proposal.defaulted or ())
+        ]
+        traces = (self.weakest(call, name, Trust.TRUSTED) for name in names)
+        return min((trace.trust for trace in traces if trace), default=Trust.TRUSTED)
+
     def _read(self, source: Source) -> Iterator[Passage]:
         found, trust, is_lookup = list(leaves(source.value)), source.trust, False
         if (call := source.call) and trust == Trust.TRUSTED:
-            given = [name for name in call.arguments if name not in (call.proposal.defaulted or ())]
-            traces = [trace for name in given if (trace := self.weakest(call, name, Trust.TRUSTED))]
-            asked_by = min((trace.trust for trace in traces), default=Trust.TRUSTED)
-            if asked_by < Trust.TRUSTED and self.first("untrusted", call.moment):
-                trust = Trust.STEERED
-            is_lookup = asked_by == Trust.NAMED
+            chosen_by = self._chooser(call)
+            trust, is_lookup = Trust.STEERED if chosen_by < Trust.TRUSTED else trust, chosen_by == Trust.NAMED
         counts = Counter(path for path, _ in found)
         for path, text in found:
             name = path if words(path) or not call else call.proposal.tool

@@ -74,6 +74,7 @@ class ToolSpec(Signature):
             "idempotent": self.idempotent or None,
             "delegated": self.delegates or None,
             "trusted": self.trusted or None,
+            "targets": self.targets if self.trusted and self.effect != "read" else None,
             "privacy": "confidential" if self.confidential else "public" if self.public else None,
             "defaulted": tuple(k for k, v in defaults.items() if k in arguments and arguments[k] == v)
             or None,

@@ -164,10 +164,10 @@ def _pieces(file: str, line: int, heading: str, text: str) -> Iterator[Passage]:
 def _table(file: str, text: str) -> Iterator[Passage]:
     rows_read = 0
     try:
-        delimiter = max("\t;,|", key=lambda candidate: _regularity(text, candidate))
-        header = _header_line(text, delimiter)
+        delimiter = max("\t;,|", key=lambda candidate: regularity_of(text, candidate))
+        header = header_line_of(text, delimiter)
         columns: list[str] = []
-        for first, last, cells in _records(text, delimiter):
+        for first, last, cells in records_of(text, delimiter):
             if first == header:
                 columns = _column_names(cells)
             else:
@@ -178,7 +178,7 @@ def _table(file: str, text: str) -> Iterator[Passage]:
         yield from _pieces(file, rows_read + 1, "", "\n".join(rest))
 
 
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+def records_of(text: str, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
     """The rows that hold anything, each with its first and last line."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     first = 1
@@ -188,15 +188,15 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
         first = reader.line_num + 1
 
 
-def _regularity(text: str, delimiter: str) -> int:
+def regularity_of(text: str, delimiter: str) -> int:
     """How many of the first rows this delimiter cuts into the same number of cells."""
-    widths = Counter(len(cells) for *_, cells in islice(_records(text, delimiter), _SAMPLE_ROWS))
+    widths = Counter(len(cells) for *_, cells in islice(records_of(text, delimiter), _SAMPLE_ROWS))
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-def _header_line(text: str, delimiter: str) -> int | None:
+def header_line_of(text: str, delimiter: str) -> int | None:
     """The first row that is about as full as the table: titles and notes above it are not."""
-    rows = islice(_records(text, delimiter), _SAMPLE_ROWS)
+    rows = islice(records_of(text, delimiter), _SAMPLE_ROWS)
     filled = [(line, sum(bool(cell.strip()) for cell in cells)) for line, _, cells in rows]
     fullest = max((count for _, count in filled), default=0)
     return next((line for line, count in filled[:-1] if 2 * count > fullest), None)

@@ -1,0 +1,35 @@
+"""`remit tools`: what an agent can call, and what becomes of a call."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from remit.cli import options as o
+
+commands = Typer()
+
+
+@commands.command()
+def tools(
+    agent: o.AgentFile = None,
+    workspace: o.Workspace = None,
+    store: o.StorePath = None,
+    project: o.Project = "default",
+    role: o.Roles = None,
+    search: Annotated[
+        str | None, Option(metavar="TEXT", help="Only the ten that rank first for this request.")
+    ] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List the agent's tools, each with its effect and policy."""
+    from remit.cli.agents import agent_for_run
+    from remit.cli.console import Console
+    from remit.cli.tool_views import list_tools, tool_table
+
+    with Console(as_json) as console:
+        chosen = agent_for_run(agent, store=store, project=project, workspace=workspace)
+        listed = list_tools(chosen, role, search)
+        if as_json:
+            console.print_json(listed)
+        else:
+            console.print_page(tool_table(listed))

@@ -1,0 +1,71 @@
+"""Attaching a project's documents and memories to an agent."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
+
+from remit.core.caller import TaskContext
+from remit.core.messages import Text
+from remit.core.policy import Policy
+from remit.core.store import Store
+from remit.core.tool import Tool
+from remit.knowledge import Knowledge, document_tools, memory_tools, recall
+from remit.patterns.summarise import summarise
+from remit.runtime.setup import AgentTool, Background, Setup, by_name
+
+Wanted: TypeAlias = bool | Knowledge | Callable[[Store], Knowledge]
+"""True for the agent's own store. A function lets a configuration file follow `--store`."""
+
+_ABOUT_DOCUMENTS = (
+    "Use search_documents to find facts in the project's documents. "
+    "After each fact, put its `cite` in square brackets."
+)
+_SUMMARISE = "Summarise or analyse all of the project's documents, however long they are."
+
+
+def inform(setup: Setup, store: Store, documents: Wanted, memory: Wanted) -> tuple[Setup, Knowledge]:
+    """The agent with their tools, and with standing instructions and memories at the start of each task."""
+    opened = {wanted: _open(wanted, store) for wanted in dict.fromkeys(filter(None, (documents, memory)))}
+    if documents and memory and True in opened and len(opened) == 2:  # One embedder in memory is enough.
+        opened[True] = next(knowledge for wanted, knowledge in opened.items() if wanted is not True)
+    library, memories = opened.get(documents), opened.get(memory)
+    knowledge = library or memories
+    assert knowledge is not None
+    setup = replace(setup, recall=partial(_background, knowledge, memories))
+    tools: list[Tool] = []
+    if library:
+        tools += document_tools(library)
+        tools.append(_summariser(setup, [tool for tool in tools if tool.spec.effect == "read"]))
+        setup = replace(setup, standing=f"{setup.standing} {_ABOUT_DOCUMENTS}".strip())
+    if memories:
+        tools += memory_tools(memories)
+    return replace(setup, tools=by_name([*tools, *setup.tools.values()], setup.secrets)), knowledge
+
+
+def _open(wanted: Wanted, store: Store) -> Knowledge:
+    return Knowledge(store) if isinstance(wanted, bool) else wanted(store) if callable(wanted) else wanted
+
+
+def _background(knowledge: Knowledge, memories: Knowledge | None, task: TaskContext) -> Background:
+    parts = (
+        Text(text=memory.text, origin="user_memory" if memory.trusted else "memory", source=memory.id)
+        for memory in (recall(memories, task) if memories else ())
+    )
+    return knowledge.project(task.project).instructions or "", tuple(parts)
+
+
+def _summariser(setup: Setup, readers: list[Tool]) -> Tool:
+    """It asks the model many times, so it is an agent of its own, which runs as a branch of the task."""
+    reader = replace(
+        setup,
+        tools=by_name(readers, setup.secrets),
+        sources=(),
+        policy=Policy({}),
+        pattern=summarise,
+        instructions="",
+        standing="",
+        deps=None,
+        output=None,
+    )
+    return AgentTool(reader, "summarise_documents", _SUMMARISE)
