@@ -8,7 +8,7 @@ from itertools import islice
 
 from remit.knowledge.reading.chunks import Chunk, fit, pack, paragraphs, size
 from remit.knowledge.reading.limits import CHUNK_CHARS
-from remit.tools.passages import _header_line, _records, _regularity
+from remit.tools.passages import header_line_of, records_of, regularity_of
 
 _BAR = re.compile(r"(?<!\\)\|")
 
@@ -26,8 +26,8 @@ def table_chunks(text: str) -> Iterator[Chunk]:
     if not text.strip(",;\t\n "):  # A sheet of empty cells.
         return
     try:
-        delimiter = max("\t;,|", key=lambda candidate: _regularity(text, candidate))
-        header_line = _header_line(text, delimiter) or 0
+        delimiter = max("\t;,|", key=lambda candidate: regularity_of(text, candidate))
+        header_line = header_line_of(text, delimiter) or 0
     except csv.Error:
         yield from pack(paragraphs(text))
         return
@@ -35,7 +35,7 @@ def table_chunks(text: str) -> Iterator[Chunk]:
     above: list[str] = []
     rows: list[str] = []
     try:
-        for first, last, cells in _records(text, delimiter):
+        for first, last, cells in records_of(text, delimiter):
             (above if first <= header_line else rows).append(row_text(cells))
             lines_read = last
     except csv.Error:  # An unclosed quote has swallowed the rest, which is still worth finding.
