@@ -1,0 +1,197 @@
+"""Runs the official MCP conformance scenarios that apply to remit's server and client.
+
+    python benchmarks/mcp_conformance.py [--node PATH] [SCENARIO...]
+
+The suite needs Node 22 or newer: `micromamba create -p .tools/node -c conda-forge nodejs` gives one. It is
+installed from npm into .tools/ on the first run. Everything is on loopback.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from remit import Agent, Caller, ToolContext, ToolError, tool
+from remit.core.tool import Tool, ToolSpec
+from remit.mcp import transports
+from remit.mcp.desk import Desk
+from remit.mcp.server import Front, Options
+from remit.testing import ScriptedModel, call
+from remit.tools import MCPServer
+
+VERSION = "0.1.16"
+TOOLS = Path(__file__).parent.parent / ".tools"
+SUITE = TOOLS / f"conformance-{VERSION}"
+SERVER = (
+    "server-initialize",
+    "ping",
+    "tools-list",
+    "tools-call-simple-text",
+    "tools-call-error",
+    "tools-call-with-progress",
+    "tools-call-elicitation",
+    "json-schema-2020-12",
+    "server-sse-multiple-streams",
+    "dns-rebinding-protection",
+)
+CLIENT = ("initialize", "tools_call", "sse-retry")
+TOKEN = os.urandom(16).hex()
+
+
+# The suite calls tools by these names. They are ordinary tools, and each call passes the gate.
+@tool(effect="read")
+def test_simple_text() -> str:
+    """Give some text."""
+    return "Some text."
+
+
+@tool(effect="read")
+def test_error_handling() -> str:
+    """Fail."""
+    raise ToolError("This tool always fails.")
+
+
+@tool(effect="read")
+async def test_tool_with_progress(context: ToolContext) -> str:
+    """Report on the way."""
+    for percent in (0, 50, 100):
+        context.progress(f"{percent}%")
+        await asyncio.sleep(0.2)
+    return "Finished."
+
+
+@tool(effect="write")
+def test_elicitation(message: str) -> str:
+    """Wait for approval, which is asked for by elicitation."""
+    return message
+
+
+class RawSchema(Tool):
+    spec = ToolSpec(
+        name="json_schema_2020_12_tool",
+        description="Take an address.",
+        effect="read",
+        parameters={
+            "$schema": "https://json-schema.org/draft/2020-12/schema",
+            "type": "object",
+            "$defs": {"address": {"type": "object", "properties": {"city": {"type": "string"}}}},
+            "properties": {"name": {"type": "string"}, "address": {"$ref": "#/$defs/address"}},
+            "additionalProperties": False,
+        },
+    )
+
+    def normalise(self, arguments):
+        return arguments
+
+    def invoke(self, arguments, context):
+        return arguments
+
+    def encode(self, result):
+        return result
+
+
+def play_client(url):
+    """An agent whose model calls each of the server's tools once."""
+
+    def script(request):
+        numbers = {"a": 2, "b": 3}
+        calls = [
+            call(offered.name, **{k: v for k, v in numbers.items() if k in offered.parameters["properties"]})
+            for offered in request.tools
+            if offered.name.startswith("suite__")
+        ]
+        return calls if calls and request.messages[-1].role != "tool" else "Done."
+
+    with closing(MCPServer("suite", url=url)) as source:
+        task = Agent(ScriptedModel(script), tools=[source], policy={"*": "allow"}, store=":memory:").run(
+            "Go."
+        )
+    if task.status != "completed" or any(made.outcome != "succeeded" for made in task.calls):
+        sys.exit(f"{task.status}: {task.detail}\n{task.report}")
+
+
+async def scenario(node, side, name, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        program = SUITE / "node_modules/.bin/conformance"
+        words = [node, program, side, "--scenario", name, "--output-dir", folder, *flags]
+        ran = await asyncio.to_thread(subprocess.run, words, capture_output=True, text=True, timeout=120)
+        checks = [
+            check for file in Path(folder).rglob("checks.json") for check in json.loads(file.read_text())
+        ]
+    judged = [check for check in checks if check["status"] != "INFO"]
+    others = [check for check in judged if check["status"] != "SUCCESS"]
+    passed = ran.returncode == 0 and judged and not others
+    print(
+        f"{side:7}{name:30}{'pass' if passed else 'FAIL'}  {len(judged) - len(others)} of {len(judged)} checks"
+    )
+    if not passed:
+        print(ran.stdout[-2000:], ran.stderr[-2000:], sep="\n", file=sys.stderr)
+    return bool(passed)
+
+
+async def run(node, wanted):
+    tools = [test_simple_text, test_error_handling, test_tool_with_progress, test_elicitation, RawSchema()]
+    desk = Desk(Agent(ScriptedModel([]), tools=tools, store=":memory:").tasks, Caller(id="suite"), "default")
+    listener = transports.listen(0)
+    port = listener.getsockname()[1]
+    app = transports.http_app(
+        Front(desk, Options(tools=True, command=lambda *words: " ".join(words))), port, TOKEN
+    )
+
+    async def with_token(scope, receive, send):  # The suite has no way to send a header of ours.
+        headers = [*scope.get("headers", ()), (b"authorization", f"Bearer {TOKEN}".encode())]
+        await app(scope | {"headers": headers}, receive, send)
+
+    serving = asyncio.create_task(desk.open_during(transports.serve_http(with_token, listener)))
+    sides = [
+        ("server", SERVER, ("--url", f"http://{transports.HOST}:{port}/mcp")),
+        ("client", CLIENT, ("--command", shlex.join([sys.executable, __file__, "--client"]))),
+    ]
+    try:
+        return [
+            await scenario(node, side, name, *flags)
+            for side, names, flags in sides
+            for name in names
+            if name in wanted or not wanted
+        ]
+    finally:
+        serving.cancel()
+        with suppress(asyncio.CancelledError):
+            await serving
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO")
+    parser.add_argument("--node", default=shutil.which("node", path=TOOLS / "node/bin") or "node")
+    parser.add_argument("--client", metavar="URL", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.client:
+        return play_client(options.client)
+    for name in set(options.scenarios) - {*SERVER, *CLIENT}:
+        parser.error(f"{name} is not one of {', '.join((*SERVER, *CLIENT))}")
+    is_new = "process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)"
+    if not shutil.which(options.node) or subprocess.run([options.node, "-e", is_new]).returncode:
+        parser.error("the suite needs Node 22 or newer: name one with --node")
+    if not (SUITE / "node_modules/.bin/conformance").exists():
+        quietly = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel", "error"]
+        package = f"@modelcontextprotocol/conformance@{VERSION}"
+        subprocess.run(
+            ["npm", "install", "--prefix", SUITE, *quietly, package], check=True, stdout=sys.stderr
+        )
+    results = asyncio.run(run(options.node, options.scenarios))
+    print(f"{sum(results)} of {len(results)} scenarios passed")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,205 @@
+"""What the server does with each request."""
+
+import asyncio
+import secrets
+import time
+from collections import Counter
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import count
+from typing import Any, TypeAlias, TypeVar
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from remit.core.errors import RemitError, UsageError, did_you_mean
+from remit.core.events import CallProgressed, CallProposed, Event
+from remit.core.status import ENDED
+from remit.core.task import Pending, Task
+from remit.core.tool import ToolSpec
+from remit.core.values import Json, digest, shorten
+from remit.mcp import offer
+from remit.mcp.desk import Desk
+from remit.mcp.forms import decide, form_for
+from remit.mcp.results import Command, refusal, result_of
+from remit.tools.mcp.connection import IDEMPOTENCY_KEY
+
+T = TypeVar("T")
+Context: TypeAlias = ServerRequestContext[Any, Any]
+Reply: TypeAlias = types.CallToolResult | types.InputRequiredResult
+
+_REMEMBERED = 10_000
+_FORM_SECONDS = 600.0
+_POLL_SECONDS = 1.0
+_FORM = "decision"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    tools: bool = False
+    elicit: bool = True
+    wait: float = 45.0
+    """Under the minute after which many clients give up on a request."""
+    command: Command
+
+
+class Front:
+    def __init__(self, desk: Desk, options: Options) -> None:
+        self._desk, self._options = desk, options
+        self._offered: dict[str, ToolSpec] = {}
+        self._unreported: dict[str, str] = {}
+        """From a request to its task, until a client has heard its end. A retry is not a second effect."""
+        self._attended: Counter[str] = Counter()
+        self._forms: dict[str, tuple[str, Pending]] = {}
+        self.server: Server[Any] = Server(
+            desk.setup.name,
+            version=version("remit"),
+            instructions=offer.INSTRUCTIONS,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+            get_tool_input_schema=lambda name: spec.parameters if (spec := self._offered.get(name)) else None,
+        )
+
+    async def tools(self) -> list[types.Tool]:
+        if self._options.tools:
+            self._offered = offer.usable(await self._desk.setup.resolved(), self._desk.caller)
+        return [*map(offer.describe, self._offered.values()), *offer.own_tools(self._desk.setup)]
+
+    async def _list(self, context: Context, params: object) -> types.ListToolsResult:
+        try:
+            return types.ListToolsResult(tools=await self.tools())
+        except RemitError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+
+    async def _call(self, context: Context, params: types.CallToolRequestParams) -> Reply:
+        desk, name, arguments = self._desk, params.name, params.arguments or {}
+        try:
+            if params.request_state is not None:
+                return await self._take_form(context, params)
+            if name == offer.RESULT:
+                return await self._attend(context, (await desk.find(_only(arguments, "task"))).id)
+            if name == offer.CANCEL:
+                task = await desk.find(_only(arguments, "task"))
+                result = self._report(await desk.tasks.cancel(task.id, by=_client(context)))
+                return result.model_copy(update={"is_error": False})
+            return await self._start(context, name, arguments)
+        except RemitError as error:
+            return refusal(str(error))
+
+    async def _start(self, context: Context, name: str, arguments: dict[str, Json]) -> Reply:
+        if name != offer.RUN and name not in self._offered:
+            names = [tool.name for tool in await self.tools()]
+            if name not in names:
+                problem = f'There is no tool "{shorten(name, 100)}"{did_you_mean(name, names)}'
+                raise MCPError(types.INVALID_PARAMS, problem)
+        meta: Any = context.meta or {}
+        key, spec, request = meta.get(IDEMPOTENCY_KEY), self._offered.get(name), digest([name, arguments], 32)
+        # Identical calls that overlap were both meant. One that follows an unfinished one is a retry.
+        if not key and (earlier := self._unreported.get(request)) and earlier not in self._attended:
+            return await self._attend(context, earlier, repeated=True)
+        if spec:
+            task_id = await self._desk.start_call(spec, arguments, key)
+        else:
+            task_id = await self._desk.start_goal(_only(arguments, "goal"), key)
+        if not key and not (spec and spec.effect == "read"):
+            _remember(self._unreported, request, task_id)
+        return await self._attend(context, task_id)
+
+    async def _take_form(self, context: Context, params: types.CallToolRequestParams) -> Reply:
+        """The state is our token, good once. It travels beside the arguments, out of a model's reach."""
+        if (asked := self._forms.pop(params.request_state or "", None)) is None:
+            raise MCPError(types.INVALID_PARAMS, "This form is no longer open. Nothing was decided.")
+        (task_id, item), filled = asked, (params.input_responses or {}).get(_FORM)
+        decided = await decide(self._desk.tasks, task_id, item, filled, self._person(context))
+        return await self._attend(context, task_id, ask=decided)
+
+    async def _attend(
+        self, context: Context, task_id: str, repeated: bool = False, ask: bool = True
+    ) -> Reply:
+        """Run the task, and put its decisions to the client's user, until it ends or has to wait."""
+        self._attended[task_id] += 1
+        try:
+            while True:
+                task = await self._advance(context, task_id)
+                may_ask = ask and self._options.elicit and task.status not in ENDED and _shows_forms(context)
+                if not (may_ask and task.pending and (form := form_for(item := task.pending[0]))):
+                    return self._report(task, repeated)
+                if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                    _remember(self._forms, token := secrets.token_urlsafe(), (task_id, item))
+                    wanted: types.InputRequests = {_FORM: types.ElicitRequest(params=form)}
+                    return types.InputRequiredResult(input_requests=wanted, request_state=token)
+                filled = await self._elicit(context, task_id, item, form)
+                ask = await decide(self._desk.tasks, task_id, item, filled, self._person(context))
+        finally:
+            self._attended -= Counter([task_id])
+
+    async def _advance(self, context: Context, task_id: str) -> Task[Any]:
+        news: asyncio.Queue[str] = asyncio.Queue()
+
+        def hear(event: Event) -> None:
+            if isinstance(event, CallProgressed | CallProposed):
+                news.put_nowait(event.tool if isinstance(event, CallProposed) else event.message or "")
+
+        async def tell() -> None:
+            for number in count(1):
+                await context.session.report_progress(number, None, await news.get())
+
+        telling = asyncio.create_task(tell())
+        try:
+            return await self._desk.advance(task_id, self._options.wait, hear)
+        except asyncio.CancelledError:  # The user has pressed stop, so no further effect should begin.
+            self._desk.abandon(task_id, _client(context))
+            raise
+        finally:
+            telling.cancel()
+
+    async def _elicit(
+        self, context: Context, task_id: str, item: Pending, form: types.ElicitRequestFormParams
+    ) -> types.ElicitResult | None:
+        """None if the client fails or takes too long, or if the person decides in a terminal instead."""
+        session, give_up = context.session, time.monotonic() + _FORM_SECONDS
+        asking = asyncio.create_task(
+            session.elicit_form(form.message, form.requested_schema, context.request_id)
+        )
+        try:
+            while not (await asyncio.wait([asking], timeout=_POLL_SECONDS))[0]:
+                if time.monotonic() > give_up or item not in (await self._desk.tasks.get(task_id)).pending:
+                    return None
+            return asking.result()
+        except (MCPError, ValidationError):
+            return None
+        finally:
+            asking.cancel()
+
+    def _report(self, task: Task[Any], repeated: bool = False) -> types.CallToolResult:
+        if task.status in ENDED:
+            self._unreported = {request: id for request, id in self._unreported.items() if id != task.id}
+        return result_of(task, self._options.command, repeated)
+
+    def _person(self, context: Context) -> str:
+        return f"{self._desk.caller.id}, in {_client(context)}"
+
+
+def _only(arguments: dict[str, Json], name: str) -> Json:
+    if arguments.keys() != {name}:
+        raise UsageError(f'Give one argument, "{name}", and no other.')
+    return arguments[name]
+
+
+def _remember(memory: dict[str, T], key: str, value: T) -> None:
+    memory[key] = value
+    if len(memory) > _REMEMBERED:
+        del memory[next(iter(memory))]
+
+
+def _shows_forms(context: Context) -> bool:
+    capabilities = context.session.client_capabilities
+    modes = capabilities.elicitation if capabilities else None
+    return modes is not None and (modes.form is not None or modes.url is None)
+
+
+def _client(context: Context) -> str:
+    introduction = context.session.client_params
+    return f"the MCP client {shorten(introduction.client_info.name, 60)}" if introduction else "an MCP client"

@@ -1,0 +1,283 @@
+"""One connection to a server, from the handshake to its end. All of it runs on the source's own loop."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp import Client, MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError
+from mcp.types.methods import validate_server_result
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from remit.core.caller import ToolContext
+from remit.core.errors import RemitError, UsageError
+from remit.core.secrets import REFERENCE
+from remit.core.tool import OutcomeUnknown, ToolError
+from remit.core.values import Json, as_text, explain, shorten
+from remit.tools.mcp.catalogue import Listing
+from remit.tools.mcp.endpoint import Delivery, Endpoint, delivery
+from remit.tools.mcp.home import THREAD_NAME
+from remit.tools.mcp.process import MAX_MESSAGE_BYTES, Child
+from remit.tools.mcp.settings import ServerSettings
+from remit.tools.mcp.tool import MCPTool
+from remit.tools.mcp.variables import expand
+
+MAX_TOOLS = 10_000
+MAX_PAGES = 1000
+IDEMPOTENCY_KEY = "remit/idempotency-key"
+_CLOSING_SECONDS = 2.0
+_IDENTITY = types.Implementation(name="remit", version=version("remit"))
+
+
+class Unreachable(RemitError):
+    """No call was sent. The message has no secret in it."""
+
+
+class Connection:
+    """Starts connecting at once. Raises UsageError for settings that cannot work."""
+
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings, self._secrets = expand(settings)
+        self._wire = self._new_wire()
+        self._client: Client | None = None
+        self._settled, self._leave = asyncio.Event(), asyncio.Event()
+        self._limit = anyio.CancelScope()
+        self._failure = "it closed the connection."
+        self._users, self._retired = 0, False
+        self._broken: dict[str, str] = {}
+        self.listed = False
+        _silence_libraries()
+        self._holder = asyncio.create_task(self._hold())
+
+    @property
+    def usable(self) -> bool:
+        return not self._retired and (self._wire.alive or not self._settled.is_set())
+
+    @property
+    def closed(self) -> bool:
+        return self._holder.done()
+
+    async def close(self) -> None:
+        """Cancelling the holder would cut short the stopping of the server's processes."""
+        self._leave.set()
+        if not self._settled.is_set():
+            self._limit.cancel()
+        await self._holder
+
+    def retire(self) -> None:
+        """Take no new work, and close when the calls under way have ended."""
+        self._retired = True
+        if not self._users:
+            self._leave.set()
+
+    async def listing(self, seconds: float) -> Listing:
+        """Every page of tools, within `seconds` or the server's own time to connect. Raises Unreachable."""
+        with self._in_use():
+            try:
+                async with asyncio.timeout(seconds):
+                    await self._settled.wait()
+                    if self._client is None:
+                        raise Unreachable(self._failure)
+                    return await self._list(self._client)
+            except Unreachable:
+                self.retire()
+                raise
+            except Exception as error:
+                # One that is starting, or busy with another call, may only be slow.
+                if not isinstance(error, TimeoutError) or (self._users == 1 and self._client):
+                    self.retire()
+                raise Unreachable(self._explain(error)) from None
+
+    async def call(self, tool: MCPTool, arguments: dict[str, Json], context: ToolContext) -> dict[str, Json]:
+        """The result as it was on the wire. Raises ToolError only with proof of what was done."""
+        client, noted = self._client, Delivery()
+        if client is None or not self._wire.alive:
+            raise ToolError("The server has gone. The call was not sent.", code="unreachable", then="retry")
+
+        for name in REFERENCE.findall(as_text(arguments)):
+            if name in self._secrets:  # Written back, the placeholder would overwrite the real value.
+                message = f"The arguments hold the placeholder for the secret {name}. The call was not sent."
+                raise ToolError(message, code="invalid_parameters")
+
+        async def progress(progress: float, total: float | None, message: str | None) -> None:
+            count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+            context.progress(self._secrets.redact(message or count))
+
+        meta: Any = {IDEMPOTENCY_KEY: context.idempotency_key}
+        token = delivery.set(noted)
+        try:
+            with self._in_use():
+                result = await client.call_tool(tool.remote_name, arguments, None, progress, meta=meta)
+        except Exception as error:
+            raise self._verdict(error, noted, tool) from None
+        finally:
+            delivery.reset(token)
+        reply: dict[str, Json] = self._secrets.redact(_plain(result))
+        return reply
+
+    def _verdict(self, error: Exception, noted: Delivery, tool: MCPTool) -> Exception:
+        answered = type(error) is MCPError and noted.status in (None, 200, 400)
+        code, cause = error.code if isinstance(error, MCPError) else None, self._explain(error)
+        if answered and code in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND):
+            said = self._secrets.redact(str(error))
+            # Some SDKs use this code for a result that breaks its schema, by when the tool has run.
+            return tool.error(said) if tool.checks_its_result else ToolError(said, code="refused_by_server")
+        if noted.turned_away or noted.never_left(error):
+            self.retire()
+            lasting = noted.status not in (None, 400, 404, 429)
+            message = f"The server did not take the call: {cause}"
+            return ToolError(message, code="unreachable", then="model" if lasting else "retry")
+        if answered and code not in (types.CONNECTION_CLOSED, types.PARSE_ERROR, types.INVALID_REQUEST):
+            return tool.error(self._secrets.redact(str(error)))
+        doubt = "" if tool.spec.effect == "read" else " It may or may not have taken effect."
+        return OutcomeUnknown(f"The call was sent, and no result came back.{doubt} The server: {cause}")
+
+    async def _list(self, client: Client) -> Listing:
+        info = _plain(client.server_info) if client.server_info else {}
+        is_modern = client.protocol_version in MODERN_PROTOCOL_VERSIONS
+        if self.listed and isinstance(self._wire, Endpoint) and not (self._wire.has_session or is_modern):
+            info = await _introduce_again(client)
+        definitions: list[dict[str, Json]] = []
+        cursors: set[str | None] = set()
+        cursor, size, self._broken = None, 0, {}
+        while cursor not in cursors and client.server_capabilities.tools is not None:
+            cursors.add(cursor)
+            page = _plain(await client.list_tools(cursor=cursor))
+            definitions += page["tools"]
+            size, cursor = size + len(to_json(page)), page.get("nextCursor") or None
+            info = page.get("_meta", {}).get(types.SERVER_INFO_META_KEY, info)
+            if len(definitions) > MAX_TOOLS or len(cursors) > MAX_PAGES or size > MAX_MESSAGE_BYTES:
+                limits = f"{MAX_TOOLS:,} tools, {MAX_PAGES:,} pages or {MAX_MESSAGE_BYTES >> 20} MB"
+                raise Unreachable(f"its list is over the limit of {limits}.")
+        self.listed = True
+        release = as_text(info.get("version", "")) if isinstance(info, dict) else ""
+        redact = self._secrets.redact
+        shown = [redact(definition) | {"name": definition["name"]} for definition in definitions]
+        return Listing(redact(release), shown, redact(self._broken))
+
+    async def _sift(self, message: Any, call_next: Any) -> dict[str, Json]:
+        """Take broken entries out of a page before the SDK sees it, since it would refuse the whole page."""
+        page: dict[str, Json] = await call_next(message)
+        if message.method != "tools/list" or not isinstance(page.get("tools"), list):
+            return page
+        protocol, sound = message.context.protocol_version, []
+        validate_server_result("tools/list", protocol, page | {"tools": []})
+        for entry in page["tools"]:
+            if isinstance(entry, dict) and isinstance(entry.get("inputSchema"), dict):
+                entry["inputSchema"].setdefault("type", "object")
+            try:
+                validate_server_result("tools/list", protocol, page | {"tools": [entry]})
+            except ValidationError as error:
+                name = entry.get("name") if isinstance(entry, dict) else None
+                self._broken[as_text(name)] = explain(error).replace("tools.0.", "")
+            else:
+                sound.append(entry)
+        return page | {"tools": sound}
+
+    async def _hold(self) -> None:
+        """One task must enter and leave the SDK's client."""
+        try:
+            # Some older servers exit or hang up when they are asked first for a newer protocol.
+            for mode in ("auto", "legacy"):
+                try:
+                    await self._talk(mode)
+                    return
+                except Exception as error:
+                    cause = _innermost(error)
+                    self._failure = self._explain(cause)
+                    if self._leave.is_set() or not isinstance(cause, ConnectionClosedError):
+                        return
+                    self._wire = self._new_wire()
+        finally:
+            self._client, self._retired = None, True
+            self._settled.set()
+
+    async def _talk(self, mode: str) -> None:
+        options: dict[str, Any] = {"middleware": [self._sift], "validate_tool_results": False, "cache": None}
+        with anyio.fail_after(0 if self._leave.is_set() else self._settings.connect_timeout) as limit:
+            self._limit = limit
+            async with Client(self._wire.open(), mode=mode, client_info=_IDENTITY, **options) as client:
+                self._client, limit.deadline = client, float("inf")
+                self._settled.set()
+                watcher = asyncio.create_task(self._wire.ended.wait())
+                watcher.add_done_callback(lambda _: self._leave.set())
+                try:
+                    await self._leave.wait()
+                finally:
+                    self._leave.set()
+                    watcher.cancel()
+                self._client, limit.deadline = None, anyio.current_time() + _CLOSING_SECONDS
+
+    def _new_wire(self) -> Child | Endpoint:
+        return Endpoint(self._settings) if self._settings.url else Child(self._settings, self._secrets)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            if self._retired:
+                self.retire()
+
+    def _explain(self, error: BaseException) -> str:
+        match error:
+            case UsageError():
+                cause = str(error)
+            case TimeoutError():
+                cause = "it did not answer in time."
+            case ValidationError():
+                cause = f"its reply breaks the protocol ({explain(error)})."
+            case ConnectionClosedError(__cause__=None):
+                cause = "it closed the connection."
+            case MCPError(code=types.PARSE_ERROR):  # The SDK quotes part of it, perhaps half a secret.
+                cause = "its reply could not be read."
+            case _:
+                reason = error.__cause__ or error
+                cause = (
+                    f"{shorten(self._secrets.redact(str(reason) or type(reason).__name__), 500).rstrip('.')}."
+                )
+        return f"{self._secrets.redact(cause)} {self._wire.account()}".strip()
+
+
+async def _introduce_again(client: Client) -> dict[str, Json]:
+    """With no session to lose, a server can be replaced unnoticed. Only its greeting gives its version."""
+    greeting = types.InitializeRequestParams(
+        protocol_version=client.protocol_version,
+        capabilities=types.ClientCapabilities(),
+        client_info=_IDENTITY,
+    )
+    with suppress(MCPError):
+        reply = await client.session.send_request(
+            types.InitializeRequest(params=greeting), types.InitializeResult
+        )
+        return _plain(reply.server_info)
+    return _plain(client.server_info)
+
+
+def _plain(model: Any) -> dict[str, Json]:
+    plain: dict[str, Json] = model.model_dump(by_alias=True, mode="json", exclude_none=True)
+    return plain
+
+
+def _innermost(error: BaseException) -> BaseException:
+    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _elsewhere(record: logging.LogRecord) -> bool:
+    return threading.current_thread().name != THREAD_NAME
+
+
+def _silence_libraries() -> None:
+    """They log URLs, headers and messages. The host's own use of them, on other threads, is left alone."""
+    for name in list(logging.root.manager.loggerDict):
+        if name == "client" or name.partition(".")[0] in ("mcp", "httpx2", "httpcore2"):
+            logging.getLogger(name).addFilter(_elsewhere)

@@ -1,0 +1,95 @@
+"""What a user says about a server and its tools."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StrictBool, ValidationError
+
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.tool import Effect
+from remit.core.values import Frozen, explain
+
+_Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
+
+
+class ToolSettings(Frozen):
+    """Only the fields that were set count. All but `atomic` mean what they mean to `@tool`."""
+
+    effect: Effect = "irreversible"
+    targets: tuple[str, ...] = ()
+    scopes: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    timeout: _Seconds = 60.0
+    idempotent: StrictBool = False
+    trusted: StrictBool | tuple[str, ...] = False
+    public: StrictBool = False
+    confidential: StrictBool = False
+    atomic: StrictBool = False
+    """When it reports an error, it has done nothing."""
+
+
+class ServerSettings(Frozen):
+    name: str = Field(min_length=1, max_length=128)
+    command: str | None = Field(default=None, min_length=1)
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict, repr=False)
+    cwd: str | None = None
+    url: str | None = Field(default=None, min_length=1, repr=False)
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    trusted: StrictBool = False
+    include: tuple[str, ...] = ("*",)
+    exclude: tuple[str, ...] = ()
+    tools: dict[str, ToolSettings] = Field(default_factory=dict)
+    connect_timeout: _Seconds = 60.0
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> Self:
+        """Raises UsageError, which does not name the server and never quotes a value."""
+        tools = given.get("tools")
+        for selector, table in tools.items() if isinstance(tools, Mapping) else ():
+            for key in table if isinstance(table, Mapping) else ():
+                if key not in ToolSettings.model_fields:
+                    hint = did_you_mean(str(key), ToolSettings.model_fields)
+                    raise UsageError(f'unknown key "{key}" for the tool "{selector}"{hint}')
+        try:
+            settings = cls.model_validate(given)
+        except ValidationError as error:
+            raise UsageError(f"{explain(error)}.") from None
+        if (settings.command is None) == (settings.url is None):
+            raise UsageError("give either a command or a url.")
+        for key in ("args", "env", "cwd") if settings.url else ("headers",):
+            if getattr(settings, key):
+                raise UsageError(
+                    f"{key} does not apply to a server with a {'url' if settings.url else 'command'}."
+                )
+        for header in settings.headers:
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", header, re.ASCII):
+                raise UsageError('a header\'s name is one word, as in {"Authorization": "Bearer ${TOKEN}"}.')
+        return settings
+
+    def admits(self, tool: str) -> bool:
+        return any(_matches(tool, selector) for selector in self.include) and not any(
+            _matches(tool, selector) for selector in self.exclude
+        )
+
+    def declared(self, tool: str) -> dict[str, Any]:
+        """Matching globs in the order written, and then the tool's own name. The later one wins."""
+        selectors = sorted((s for s in self.tools if _matches(tool, s)), key=lambda s: s == tool)
+        return {k: v for s in selectors for k, v in self.tools[s].model_dump(exclude_unset=True).items()}
+
+    @property
+    def named_tools(self) -> set[str]:
+        return {s for s in (*self.include, *self.exclude, *self.tools) if not re.search(r"[*?[]", s)}
+
+
+def require_extra() -> None:
+    if not (find_spec("mcp") and find_spec("jsonschema_rs")):
+        raise UsageError('MCP needs an extra: pip install ".[mcp]" in the checkout of remit.')
+
+
+def _matches(tool: str, selector: str) -> bool:
+    return tool == selector or fnmatchcase(tool, selector)

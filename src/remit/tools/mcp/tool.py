@@ -1,0 +1,137 @@
+"""One tool of a server: its name and declaration here, and what the server's reply amounts to."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeAlias
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from remit.core.caller import ToolContext
+from remit.core.tool import OutcomeUnknown, Tool, ToolError, ToolSpec
+from remit.core.values import Json, digest, explain, shorten, storable
+from remit.tools.mcp.schemas import Schema
+from remit.tools.mcp.settings import ServerSettings
+
+Send: TypeAlias = Callable[["MCPTool", dict[str, Json], ToolContext], Awaitable[dict[str, Json]]]
+
+MAX_DEFINITION_BYTES = 2**20
+MAX_DESCRIPTION = 20_000
+_PLAIN_SERVER = re.compile(r"[A-Za-z][A-Za-z0-9-]*(_[A-Za-z0-9-]+)*")
+
+
+def alias(server: str, tool: str) -> str:
+    """`server__tool`, with a hash if that would lose anything. It depends on no other tool or server."""
+    whole = f"{server}__{tool}"
+    if _PLAIN_SERVER.fullmatch(server) and re.fullmatch(r"[\w-]{1,64}", whole, re.ASCII):
+        return whole
+    legal = re.sub(r"[^\w-]", "_", f"{server[:24]}__{tool}", flags=re.ASCII)
+    return f"{legal if legal[0].isalpha() else f'_{legal}':.55}_{digest([server, tool], 8)}"
+
+
+class MCPTool(Tool):
+    """Raises ValueError for a definition that cannot be used."""
+
+    is_async = True
+
+    def __init__(self, definition: dict[str, Json], version: str, server: ServerSettings, send: Send) -> None:
+        if definition.get("execution", {}).get("taskSupport") == "required":
+            raise ValueError("it can be called only as an MCP task")
+        self.remote_name: str = definition["name"]
+        self._send = send
+        self._takes = Schema(definition["inputSchema"])
+        self._gives = Schema(definition["outputSchema"]) if definition.get("outputSchema") else None
+        if len(to_json([self._takes.shown, self._gives and self._gives.shown])) > MAX_DEFINITION_BYTES:
+            raise ValueError(f"its schemas are over the limit of {MAX_DEFINITION_BYTES >> 20} MB")
+        declared = _believed(definition.get("annotations", {}) if server.trusted else {})
+        declared |= server.declared(self.remote_name)
+        self._atomic = declared.pop("atomic", False)
+        parameters = {"type": "object", "properties": {}} | self._takes.shown
+        self.missing_targets = sorted(set(declared.get("targets", ())) - parameters["properties"].keys())
+        if self.missing_targets:  # A renamed argument must not leave the effect with no target to check.
+            del declared["targets"]
+        description = definition.get("description") or definition.get("title") or ""
+        try:
+            self.spec = ToolSpec(
+                name=alias(server.name, self.remote_name),
+                description=description[:MAX_DESCRIPTION],
+                parameters=storable(parameters),
+                returns=self._gives and storable(self._gives.shown),
+                # The description is all that says what the tool does, so an approval is bound to it too.
+                version=f"{shorten(version, 40)}+{digest([version, description], 8)}",
+                foreign=not server.trusted,
+                **declared,
+            )
+        except ValidationError as error:
+            raise ValueError(explain(error)) from None
+
+    def __repr__(self) -> str:
+        return f"<MCP tool {self.spec.name}: {self.spec.effect}>"
+
+    @property
+    def checks_its_result(self) -> bool:
+        return self._gives is not None
+
+    def normalise(self, arguments: dict[str, Json]) -> dict[str, Json]:
+        normal: dict[str, Json] = storable(arguments)
+        self._takes.check_names(normal)
+        self._takes.check(normal)
+        return normal
+
+    async def invoke(self, arguments: dict[str, Json], context: ToolContext) -> dict[str, Json]:
+        result = await self._send(self, arguments, context)
+        if result.get("isError"):
+            raise self.error(_text(result) or "The server reported an error, and gave no reason.")
+        return result
+
+    def error(self, message: str) -> Exception:
+        """Servers report any exception this way, also one that came after the mail had gone."""
+        if self.spec.effect == "read" or self._atomic:
+            return ToolError(message)
+        if self.spec.effect == "write" or self.spec.idempotent:
+            return ToolError(message, code="tool_execution_failed")
+        return OutcomeUnknown(
+            f"The server reported an error, which may have come after the effect: {message}"
+        )
+
+    def encode(self, result: Any) -> Json:
+        structured, blocks = result.get("structuredContent"), result["content"]
+        if structured is not None and self._gives:
+            try:
+                self._gives.check(structured)
+            except ValueError as error:
+                raise ValueError(f"it does not fit the tool's own schema ({error})") from None
+        only_text = all(block["type"] == "text" for block in blocks)
+        use_structured = structured is not None and only_text and (self._gives or not blocks)
+        return storable(structured if use_structured else _text(result) if blocks else None)
+
+
+def _believed(hints: dict[str, Json]) -> dict[str, Any]:
+    """Annotations as a declaration. With none, the protocol's defaults make a tool irreversible."""
+    if hints.get("readOnlyHint"):
+        # What such a tool is asked goes outside, as with a fetch, so it can carry something off.
+        return (
+            {"effect": "external", "idempotent": True} if hints.get("openWorldHint") else {"effect": "read"}
+        )
+    effect = "external" if hints.get("openWorldHint", True) else "write"
+    return {
+        "effect": "irreversible" if hints.get("destructiveHint", True) else effect,
+        "idempotent": hints.get("idempotentHint", False),
+    }
+
+
+def _text(result: dict[str, Json]) -> str:
+    return "\n".join(map(_block_as_text, result["content"]))
+
+
+def _block_as_text(block: dict[str, Json]) -> str:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            return text
+        case {"resource": {"uri": uri, "text": text}}:
+            return f"[{uri}]\n{text}"
+        case {"type": "resource_link", "uri": uri, "name": name}:
+            return f"[{name}: {uri}] {block.get('description', '')}".rstrip()
+    content = block.get("resource", block)
+    size = len(content.get("data", content.get("blob", "")).rstrip("=")) * 3 // 4
+    return f"[{content.get('mimeType', block['type'])}, {size:,} bytes, not shown]"

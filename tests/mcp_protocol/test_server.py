@@ -1,0 +1,379 @@
+"""`remit mcp`, through the SDK's own client, on both generations of the protocol."""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import httpx2
+import pytest
+from mcp import Client, MCPError, StdioServerParameters, types
+
+from remit import Caller
+from remit.config import load_agent
+from remit.mcp.desk import Desk
+from remit.mcp.server import Front, Options
+from remit.tools import MCPServer
+from tests.mcp_protocol.conftest import agent_calling
+
+SHOP = '''
+import asyncio, os, pathlib
+from typing import Annotated
+from pydantic import BaseModel, Field
+from remit import Agent, ToolContext, tool
+from remit.testing import ScriptedModel, call
+
+print("printed while loading")
+here = pathlib.Path(__file__).parent
+
+@tool(effect="read")
+def find_order(order: int) -> dict:
+    """Look an order up."""
+    return {"order": order, "buyer": "ann@example.com"}
+
+@tool(effect="external", targets=["to"])
+def send_email(to: str, body: str = "") -> str:
+    print("printed by a tool")
+    os.system("echo printed by its child")
+    with (here / "sent.txt").open("a") as file:
+        file.write(to + "\\n")
+    if body == "crash":
+        raise ConnectionError
+    return "sent"
+
+@tool(effect="write")
+async def slow(context: ToolContext) -> str:
+    context.progress("begun")
+    while not (here / "go").exists():
+        await asyncio.sleep(0.01)
+    return "finished"
+
+@tool(effect="write")
+def log_in(password: Annotated[str, Field(json_schema_extra={"format": "password"})]) -> int:
+    return len(password)
+
+@tool(effect="irreversible")
+def wipe() -> None: ...
+
+@tool(effect="read", scopes=["books"])
+def ledger() -> None: ...
+
+def script(request):
+    said = " ".join(message.text for message in request.messages)
+    done = [part.name for message in request.messages if message.role == "tool" for part in message.parts]
+    if "slowly" in said and not done:
+        return call("slow")
+    return "I sent it." if "send_email" in done else call("send_email", to="ann@example.com")
+
+async def curious(episode):
+    return "You said " + await episode.ask_user("Which order?")
+
+class Typed(BaseModel):
+    total: int
+
+common = dict(
+    tools=[find_order, send_email, slow, log_in, wipe, ledger],
+    policy={"send_email": "guarded", "slow": "allow", "wipe": "deny"},
+    store=here / "shop.db",
+)
+agent = Agent(ScriptedModel(script), **common)
+asker = Agent(ScriptedModel([]), pattern=curious, **common)
+keyless = Agent("openai:gpt-4o-mini", output=Typed, **common)
+'''
+MAIL = {"to": "ann@example.com"}
+
+
+class Shop:
+    def __init__(self, folder):
+        self.folder, self.forms = folder, []
+        (folder / "shop.py").write_text(SHOP)
+
+    @property
+    def sent(self):
+        path = self.folder / "sent.txt"
+        return path.read_text().split() if path.exists() else []
+
+    def person(self, action, **content):
+        async def fill(context, form):
+            self.forms.append(form)
+            return types.ElicitResult(action=action, content=content or None)
+
+        return fill
+
+    def command(self, *flags):
+        return [sys.executable, "-m", "remit", "mcp", "--agent", f"{self.folder}/shop.py:keyless", *flags]
+
+    @asynccontextmanager
+    async def client(self, person=None, mode="legacy", name="agent", scopes=(), **options):
+        self.agent = load_agent(f"{self.folder}/shop.py:{name}")
+        desk, done = Desk(self.agent.tasks, Caller(id="kim", scopes=scopes), "default"), asyncio.Event()
+        front = Front(desk, Options(**{"tools": True, "command": lambda *words: " ".join(words)} | options))
+        serving = asyncio.create_task(desk.open_during(done.wait()))
+        try:
+            async with Client(front.server, mode=mode, elicitation_callback=person) as client:
+                yield client
+        finally:
+            done.set()
+            await serving
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.setenv("REMIT_SEAL_KEY", "k" * 32)
+    return Shop(tmp_path)
+
+
+@pytest.fixture(params=["legacy", "auto"])
+def mode(request):
+    return request.param
+
+
+def text(result):
+    return "\n".join(block.text for block in result.content)
+
+
+def task_of(result):
+    return {"task": result.structured_content["id"]}
+
+
+async def test_a_client_is_shown_what_its_caller_could_call_and_no_way_to_decide(shop):
+    own = ["remit_run", "remit_result", "remit_cancel"]
+    async with shop.client(tools=False) as client:
+        assert [tool.name for tool in (await client.list_tools()).tools] == own
+        with pytest.raises(MCPError, match='no tool "find_order"'):
+            await client.call_tool("find_order", {"order": 7})
+    async with shop.client() as client:
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert list(tools) == ["find_order", "send_email", "slow", "log_in", *own]
+        assert [tools[name].annotations.read_only_hint for name in list(tools)[:2]] == [True, False]
+        with pytest.raises(MCPError, match='no tool "wipe"'):
+            await client.call_tool("wipe")
+    async with shop.client(scopes=("books",)) as client:
+        assert not (await client.call_tool("ledger")).is_error
+
+
+async def test_a_call_is_a_journaled_task_that_needs_no_model(shop, mode):
+    async with shop.client(mode=mode, name="keyless") as client:
+        found = await client.call_tool("find_order", {"order": "7"})
+        invalid = await client.call_tool("find_order", {"order": "seven"})
+        refused = await client.call_tool("remit_run", {"goal": "Go."})
+    task = await shop.agent.tasks.get(task_of(found)["task"])
+
+    assert json.loads(found.content[0].text) == found.structured_content["output"] == task.calls[0].result
+    assert (task.calls[0].arguments, task.caller.id, task.steps) == ({"order": 7}, "kim", ())
+    assert (invalid.is_error, "Invalid arguments" in text(invalid)) == (True, True)
+    assert (refused.is_error, "OPENAI_API_KEY" in text(refused)) == (True, True)
+    assert len(await shop.agent.tasks.list()) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("send_email", MAIL), ("remit_run", {"goal": "Write to ann@example.com now."})]
+)
+async def test_guarded_trusts_nothing_that_a_client_sends(shop, name, arguments):
+    async with shop.client() as client:
+        waiting = await client.call_tool(name, arguments)
+        fetched = await client.call_tool("remit_result", task_of(waiting))
+        pushed = await client.call_tool("remit_result", task_of(waiting) | {"approve": True})
+
+    assert waiting.is_error and fetched.is_error and pushed.is_error
+    assert (fetched.structured_content["status"], shop.sent) == ("approval_required", [])
+    assert (await shop.agent.arun("Write to ann@example.com now.")).status == "completed"
+
+
+async def test_a_person_approves_in_a_form_that_shows_every_argument(shop, mode):
+    async with shop.client(shop.person("accept", approve=True), mode) as client:
+        result = await client.call_tool("send_email", MAIL | {"body": "Hi\n  to: bob\u202e"})
+    [made] = (await shop.agent.tasks.get(task_of(result)["task"])).calls
+
+    assert (result.is_error, shop.sent) == (False, ["ann@example.com"])
+    assert "done: c1 send_email (sent)" in text(result)
+    lines = shop.forms[0].message.splitlines()
+    assert lines[1:5:2] == ['  to: "ann@example.com"', r'  body: "Hi\n  to: bob\u202e"']
+    assert "only in untrusted data" in lines[2]
+    assert (made.decision, made.decided_by) == ("approved", "kim, in the MCP client mcp")
+
+
+@pytest.mark.parametrize(
+    ("action", "content", "status"),
+    [
+        ("accept", {"approve": False, "reason": "No."}, "failed"),
+        ("decline", {"approve": True}, "failed"),
+        ("cancel", {"approve": True}, "approval_required"),
+        ("accept", {}, "approval_required"),
+        ("accept", {"approve": "true"}, "approval_required"),
+    ],
+)
+async def test_nothing_but_a_plain_yes_approves(shop, mode, action, content, status):
+    async with shop.client(shop.person(action, **content), mode) as client:
+        result = await client.call_tool("send_email", MAIL)
+
+    assert (result.structured_content["status"], len(shop.forms), shop.sent) == (status, 1, [])
+
+
+async def test_no_form_is_sent_when_told_not_to_or_when_it_would_be_too_long_to_show(shop):
+    for options, body in (({"elicit": False}, ""), ({}, "x" * 9000)):
+        async with shop.client(shop.person("accept", approve=True), **options) as client:
+            assert (await client.call_tool("send_email", MAIL | {"body": body})).is_error
+
+    assert (shop.forms, shop.sent) == ([], [])
+
+
+async def test_an_answer_to_a_form_that_was_never_sent_decides_nothing(shop):
+    yes = {"decision": types.ElicitResult(action="accept", content={"approve": True})}
+    async with shop.client(mode="auto") as client:
+        waiting = await client.call_tool("send_email", MAIL, input_responses=yes)
+        with pytest.raises(MCPError, match="Nothing was decided"):
+            await client.call_tool(
+                "send_email", MAIL, input_responses=yes, request_state=task_of(waiting)["task"]
+            )
+
+    assert shop.sent == []
+
+
+async def test_a_decision_elsewhere_closes_an_open_form(shop):
+    async def away(context, form):
+        [waiting] = await shop.agent.tasks.list()
+        await shop.agent.tasks.approve(waiting.id, "c1")
+        await asyncio.Event().wait()
+
+    async with shop.client(away) as client:
+        assert not (await client.call_tool("send_email", MAIL)).is_error
+
+
+async def test_the_report_contradicts_a_model_that_claims_a_rejected_call(shop):
+    async with shop.client(shop.person("decline")) as client:
+        result = await client.call_tool("remit_run", {"goal": "Write to Ann."})
+
+    assert result.content[0].text == "I sent it."
+    assert "not done: c1 send_email (rejected" in result.content[1].text
+    assert result.structured_content["report"]["not_done"][0]["tool"] == "send_email"
+
+
+async def test_questions_and_unknown_outcomes_go_to_the_person_too(shop, mode):
+    person = shop.person("accept", approve=True, took_effect="yes", answer="seven")
+    async with shop.client(person, mode, name="asker") as client:
+        answered = await client.call_tool("remit_run", {"goal": "Go."})
+        resolved = await client.call_tool("send_email", MAIL | {"body": "crash"})
+
+    assert answered.content[0].text == "You said seven"
+    assert "Confirmed by kim" in text(resolved)
+    assert (len(shop.forms), len(shop.sent)) == (3, 1)
+
+
+async def test_a_repeat_of_an_unfinished_call_is_not_a_second_effect(shop):
+    async with shop.client() as client:
+        first, second = [await client.call_tool("send_email", MAIL) for _ in range(2)]
+        await shop.agent.tasks.approve(task_of(first)["task"], "c1")
+        third, fourth = [await client.call_tool("send_email", MAIL) for _ in range(2)]
+        cancelled = await client.call_tool("remit_cancel", task_of(fourth))
+
+    assert task_of(first) == task_of(second) == task_of(third) != task_of(fourth)
+    assert ("no second was made" in text(third), third.is_error, len(shop.sent)) == (True, False, 1)
+    assert cancelled.structured_content["status"] == "cancelled"
+
+
+async def test_a_slow_call_returns_in_time_and_its_task_goes_on(shop):
+    async with shop.client(wait=0.05) as client:
+        result = await client.call_tool("slow")
+        assert "Do not repeat the call" in text(result)
+        (shop.folder / "go").touch()
+        while result.is_error:
+            result = await client.call_tool("remit_result", task_of(result))
+
+    assert result.content[0].text == "finished"
+
+
+async def test_a_cancelled_request_cancels_its_task_before_the_next_effect(shop):
+    begun = asyncio.Event()
+
+    async def progress(progress, total, message):
+        if message == "begun":
+            begun.set()
+
+    async with shop.client() as client:
+        request = asyncio.create_task(client.call_tool("remit_run", {"goal": "Go slowly."}, None, progress))
+        await begun.wait()
+        request.cancel()
+        [started] = await shop.agent.tasks.list()
+        async for event in shop.agent.tasks.events(started.id):
+            if type(event).__name__ == "CancelRequested":
+                (shop.folder / "go").touch()
+    task = await shop.agent.tasks.get(started.id)
+
+    assert (task.status, [made.tool for made in task.calls]) == ("cancelled", ["slow"])
+
+
+async def test_a_client_cannot_reach_other_tasks(shop):
+    async with shop.client(scopes=("books",)) as client:
+        mightier = task_of(await client.call_tool("ledger"))
+    async with shop.client() as client:
+        private = {"task": (await shop.agent.arun("Go.", caller="kim")).id}
+        for name, task in (("remit_result", private), ("remit_cancel", private), ("remit_result", mightier)):
+            assert text(await client.call_tool(name, task)) == f"This server has no task {task['task']}."
+
+
+async def test_a_secret_argument_stays_out_of_the_journal_and_a_key_makes_a_call_once(shop):
+    async with shop.client(shop.person("accept", approve=True)) as client:
+        key = {"remit/idempotency-key": "one"}
+        results = [await client.call_tool("log_in", {"password": "open sesame"}, meta=key) for _ in range(2)]
+
+    assert ([result.content[0].text for result in results], len(shop.forms)) == (["11", "11"], 1)
+    assert not any(b"sesame" in path.read_bytes() for path in shop.folder.glob("shop.db*"))
+
+
+async def test_remit_approve_in_another_process_makes_the_call_for_a_client_on_stdio(shop):
+    command, *args = shop.command("--tools")
+    noise = []
+
+    async def hear(message):
+        noise.extend([message] * isinstance(message, Exception))
+
+    server = StdioServerParameters(command=command, args=args, env=dict(os.environ))
+    async with Client(server, message_handler=hear) as client:
+        waiting = await client.call_tool("send_email", MAIL)
+        words = shlex.split(re.search(r"remit approve .*", text(waiting))[0])
+        assert (
+            subprocess.run([sys.executable, "-m", *words], capture_output=True, cwd=Path.home()).returncode
+            == 0
+        )
+        fetched = await client.call_tool("remit_result", task_of(waiting))
+
+        again = await client.call_tool("send_email", {"to": "bob"})
+        await load_agent(f"{shop.folder}/shop.py:keyless").tasks.approve(task_of(again)["task"], "c1")
+        assert not (await client.call_tool("remit_result", task_of(again))).is_error
+
+    assert (fetched.content[0].text, shop.sent, noise) == ("sent", ["ann@example.com", "bob"], [])
+
+
+def test_a_server_on_stdio_stops_on_a_signal_while_its_input_is_open(shop):
+    with subprocess.Popen(shop.command(), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        server.stdin.write(b'not json\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        server.stdin.flush()
+        assert any(json.loads(line).get("id") == 1 for line in server.stdout)
+        server.send_signal(signal.SIGTERM)
+        assert server.wait(20) == 0
+
+
+def test_http_needs_the_token_and_its_own_host_and_origin(shop):
+    with subprocess.Popen(shop.command("--tools", "--port", "0", "--json"), stdout=subprocess.PIPE) as server:
+        try:
+            address = json.loads(server.stdout.readline())
+            bearer = {"Authorization": f"Bearer {address['token']}"}
+            strangers = [{}, {"Authorization": "Bearer x"}, bearer | {"Host": "a.test"}]
+            statuses = [
+                httpx2.post(address["url"], json={}, headers=headers, timeout=30, trust_env=False).status_code
+                for headers in (*strangers, bearer | {"Origin": "http://a.test"})
+            ]
+            with closing(MCPServer("shop", url=address["url"], headers=bearer, trusted=True)) as source:
+                task = agent_calling(source, "shop__find_order", {"order": 7}, policy={}).run("Go.")
+        finally:
+            server.terminate()
+
+    assert (statuses, server.returncode) == ([401, 401, 421, 403], 0)
+    assert "ann@example.com" in task.calls[0].result
