@@ -147,7 +147,7 @@ async def test_copies_that_cannot_be_cleared_at_once_are_owned_up_to(world, monk
         await agent.arun("Go.", task_id=id)
     with closing(sqlite3.connect(world.store, isolation_level=None)) as reader:
         reader.executescript("BEGIN; SELECT * FROM events")
-        with pytest.raises(StoreError, match="a program that is reading it .* `remit tasks compact`"):
+        with pytest.raises(StoreError, match=r"a program that is reading it .* `remit tasks compact`"):
             await agent.tasks.delete("a")
     monkeypatch.setattr(database, "MAX_REWRITTEN_BYTES", 0)
     await agent.tasks.delete("b")

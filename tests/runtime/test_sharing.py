@@ -53,14 +53,14 @@ def copy_task(store, count, status):
         db.execute(
             "WITH RECURSIVE k (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM k WHERE i < ?)"
             " INSERT INTO tasks (id, agent, project, caller, goal, status, created, updated, head)"
-            " SELECT ? || i, agent, project, caller, goal, ?, created, updated, 1 FROM tasks, k WHERE id = 't'",
+            " SELECT ? || i, agent, project, caller, goal, ?, 0, 0, 1 FROM tasks, k WHERE id = 't'",
             (count, status, status),
         )
 
 
 def instructions_run(store, work):
     counted = []
-    with store.database.looking() as db:
+    with store._reader.reading() as db:
         db.set_progress_handler(lambda: counted.append(1), 1)
     work()
     return len(counted)

@@ -19,6 +19,17 @@ class Lease:
     token: str
 
 
+@dataclass(frozen=True)
+class Append:
+    """The arguments of one `Store.append`."""
+
+    task_id: str
+    events: Sequence[Event]
+    status: Status
+    lease: Lease | None
+    durable: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class TaskFilter:
     """Which tasks. A field that is None lets any through."""
@@ -50,6 +61,9 @@ class Store(Protocol):
         With `durable` they survive a power cut; without, the death of any process. Raises TaskBusy if
         `lease` is no longer the task's.
         """
+
+    def append_all(self, appends: Sequence[Append]) -> bool:
+        """In one transaction. False, with nothing changed, if `append` would not take every one of them."""
 
     def heads(self, task_ids: Collection[str]) -> dict[str, int]:
         """The last `seq` of each of these tasks that exists."""

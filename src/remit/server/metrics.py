@@ -73,7 +73,7 @@ class Metrics(Collector):
         self._listening.close()
 
     async def render(self) -> bytes:
-        counts = [await link.do(link.store.unfinished) for link in self._links]
+        counts = [await link.look(link.store.unfinished) for link in self._links]
         for status in TRANSITIONS.keys() - ENDED:
             self._open.labels(status).set(sum(count.get(status, 0) for count in counts))
         return generate_latest(self)

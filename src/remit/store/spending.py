@@ -1,5 +1,6 @@
 """Running totals of model replies, by the hour, kept in the transaction that records each reply."""
 
+import math
 import sqlite3
 from collections.abc import Sequence
 
@@ -15,11 +16,6 @@ _TOTALS = (
     "unpriced_steps",
     "known_cost",
 )
-_ADD = (
-    f"INSERT INTO spending (project, hour, caller, model, {', '.join(_TOTALS)})"
-    " VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?) ON CONFLICT (project, hour, caller, model) DO UPDATE SET "
-    + ", ".join(f"{total} = {total} + excluded.{total}" for total in _TOTALS)
-)
 _GROUPS: dict[Grouping, str] = {
     "day": "date(hour * 3600, 'unixepoch')",
     "model": "model",
@@ -28,11 +24,22 @@ _GROUPS: dict[Grouping, str] = {
 }
 
 
-def add(db: sqlite3.Connection, project: str, caller: str, reply: StepFinished) -> None:
+def adding(select: str) -> str:
+    """The statement that adds to the totals whichever `row`s this query gives."""
+    sums = ", ".join(f"{total} = {total} + excluded.{total}" for total in _TOTALS)
+    key = "project, hour, caller, model"
+    return (
+        f"INSERT INTO spending ({key}, {', '.join(_TOTALS)}) {select}"
+        f" WHERE 1 ON CONFLICT ({key}) DO UPDATE SET {sums}"
+    )
+
+
+def row(project: str, caller: str, reply: StepFinished) -> tuple[object, ...]:
     # The counts are a provider's word, and one past 64 bits must not cost the task its reply.
     counts = (min(max(n, 0), 10**12) for n in (reply.tokens.input, reply.tokens.cached, reply.tokens.output))
-    doubts = (reply.tokens.estimated, reply.cost is None)
-    db.execute(_ADD, (project, int(reply.at // 3600), caller, reply.model, *counts, *doubts, reply.cost or 0))
+    cost = reply.cost if reply.cost is not None and math.isfinite(reply.cost) else None
+    doubts = (reply.tokens.estimated, cost is None)
+    return (project, int(reply.at // 3600), caller, reply.model, 1, *counts, *doubts, cost or 0.0)
 
 
 def add_up(
@@ -48,8 +55,8 @@ def add_up(
     )
     found = []
     for values in db.execute(query, tuple(used.values())).fetchall():
-        row = dict(zip((*by, *_TOTALS), values, strict=True))
-        if row["steps"]:
-            cost = round(row.pop("known_cost"), 10)
-            found.append(Spending(**row, known_cost=cost, cost=None if row["unpriced_steps"] else cost))
+        sums = dict(zip((*by, *_TOTALS), values, strict=True))
+        if sums["steps"]:
+            cost = round(sums.pop("known_cost"), 10)
+            found.append(Spending(**sums, known_cost=cost, cost=None if sums["unpriced_steps"] else cost))
     return found

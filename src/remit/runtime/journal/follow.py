@@ -40,7 +40,7 @@ async def follow(
 
     post = partial(call_soon, asyncio.get_running_loop(), receive)
     with link.watching(task_id, Watcher(post, post if deltas else None)):
-        events = await link.do(link.store.read, task_id)
+        events = await link.look(link.store.read, task_id)
         state, seen = link.fold(task_id, events), len(events)
         for event in events[after:]:
             yield event
@@ -54,7 +54,7 @@ async def follow(
                 continue
             # Only up to the note, so that events keep their order with the deltas behind it.
             while seen < item:
-                ahead = ahead or deque(await link.do(link.store.read, task_id, seen))
+                ahead = ahead or deque(await link.look(link.store.read, task_id, seen))
                 state.apply(event := ahead.popleft())
                 seen = event.seq
                 if seen > after:

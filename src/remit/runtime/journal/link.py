@@ -17,6 +17,7 @@ from remit.core.secrets import Secrets
 from remit.core.state import State
 from remit.core.store import Lease, Store
 from remit.runtime.concurrency.threads import Threads
+from remit.runtime.journal.grouping import Appender
 from remit.runtime.journal.observers import publish
 from remit.runtime.log import log_exception, logger
 from remit.runtime.origin import stop_if_loading
@@ -45,6 +46,8 @@ class Link:
         self.store = store
         self.on_runnable: set[Callable[[], None]] = set()
         self._threads = Threads("remit-store", limit=4)
+        self._lookers = Threads("remit-read", limit=2)
+        self.append = Appender(store).append
         self._lock = threading.Lock()
         self._watchers: dict[str, tuple[Watcher, ...]] = {}
         self._polling_in: int | None = None
@@ -52,6 +55,11 @@ class Link:
     def do(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         stop_if_loading()
         return self._threads.run(partial(contextvars.copy_context().run, work, *args, **kwargs))
+
+    def look(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        """As `do`, for short work that only reads. It never queues behind writes."""
+        stop_if_loading()
+        return self._lookers.run(partial(work, *args, **kwargs))
 
     def in_background(self, work: Callable[[], object]) -> None:
         def guarded() -> None:

@@ -13,7 +13,7 @@ from remit.core import events as e
 from remit.core.errors import StoreError, TaskBusy, UsageError
 from remit.core.secrets import Secrets
 from remit.core.state import State, is_outside
-from remit.core.store import Lease
+from remit.core.store import Append, Lease
 from remit.runtime.concurrency.threads import call_soon
 from remit.runtime.journal import link as links
 from remit.runtime.journal.process import is_dead, this_process
@@ -176,10 +176,7 @@ class Journal:
         first = len(self._written) + 1
         batch = [event.model_copy(update={"seq": seq}) for seq, event in enumerate(self._unwritten, first)]
         durable, self._durable = self._durable, False
-        store, status = self._link.store, self.state.status
-        if not await self._link.do(
-            store.append, self.task_id, batch, status, lease=self._lease, durable=durable
-        ):
+        if not await self._link.append(Append(self.task_id, batch, self.state.status, self._lease, durable)):
             self._durable |= durable
             return False
         del self._unwritten[: len(batch)]

@@ -53,11 +53,11 @@ class Records:
             statuses=statuses,
             updated_before=updated_before.timestamp() if updated_before else None,
         )
-        return await self._link.do(self._store.summaries, wanted, before, limit)
+        return await self._link.look(self._store.summaries, wanted, before, limit)
 
     async def queued(self, project: str | None = None) -> int:
         """How many tasks, of any agent in the store, wait for a worker: in one project or (None) all."""
-        return await self._link.do(self._store.queued, project)
+        return await self._link.look(self._store.queued, project)
 
     async def usage(
         self,
@@ -75,7 +75,7 @@ class Records:
         for grouping in set(by) - set(GROUPINGS):
             raise UsageError(f'Usage cannot be grouped by "{grouping}"{did_you_mean(grouping, GROUPINGS)}')
         start = since.timestamp() if since else (time.time() // 86_400 - days + 1) * 86_400
-        return await self._link.do(self._store.spending, start, by, project=project, caller=caller)
+        return await self._link.look(self._store.spending, start, by, project=project, caller=caller)
 
     def observe(self, callback: Callable[[str, Event], object]) -> Callable[[], None]:
         """Call `callback(task_id, event)` for every event that this process records in the store.

@@ -43,7 +43,7 @@ class Tasks(Records, Generic[Output]):
         return self._view(await self._link.do(self._create, self._agent(), goal, options))
 
     async def get(self, task_id: str) -> Task[Output]:
-        return self._view(await self._link.do(self._link.load, task_id))
+        return self._view(await self._link.look(self._link.load, task_id))
 
     @overload
     def events(
@@ -163,7 +163,7 @@ class Tasks(Records, Generic[Output]):
 
     async def _resume(self, task_id: str, observer: Observer, patience: float) -> Task[Output]:
         """With patience, wait for whoever is running it, and do nothing more if they bring it to rest."""
-        setup, state = self._agent(), await self._link.do(self._link.load, task_id)
+        setup, state = self._agent(), await self._link.look(self._link.load, task_id)
         if state.created.agent != setup.name:
             raise UsageError(f'Task {task_id} belongs to the agent "{state.created.agent}". Use that one.')
         if state.purged:

@@ -17,6 +17,10 @@ from remit.runtime.log import log_exception, logger
 
 POLL_SECONDS = 0.5
 _PENALTY_SECONDS = 10.0
+_AT_A_TIME = 32
+"""Tasks started by one look, so that a long queue does not take the event loop over all at once."""
+_PAUSE_PER_TASK = 0.000_05
+"""A look has to step over the running tasks, so the more there are, the less often it is taken."""
 
 
 class _Turns:
@@ -77,12 +81,14 @@ async def working(
             for task_id in [id for id, until in resting.items() if until < time.monotonic()]:
                 del resting[task_id]
             try:
-                if free := concurrency - len(running):
-                    lines = await link.do(link.store.runnable, agent, free, [*running, *resting], is_dead)
+                if free := min(concurrency - len(running), _AT_A_TIME):
+                    lines = await link.look(link.store.runnable, agent, free, [*running, *resting], is_dead)
                     for project, task_id in islice(turns.deal(lines), free):
                         running[task_id] = asyncio.create_task(run(project, task_id))
+                        nudged.set()  # There may be more.
             except RemitError as error:
                 logger.error("%s", error)
+            await asyncio.sleep(len(running) * _PAUSE_PER_TASK)
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await nudged.wait()
