@@ -1,17 +1,19 @@
 """What the commands on documents, memories and projects share: their store, their output, their progress."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from rich import progress as bars
 from rich.console import RenderableType
 from rich.table import Table
 
-from remit.cli.agents import Place
+from remit.cli.agents import _NEARBY, Place
 from remit.cli.console import Console
 from remit.cli.terminal import errors, note, styled
+from remit.config.toml import _naming, _parse
 from remit.knowledge import Knowledge, Progress
 from remit.runtime.service.tasks import Tasks
 from remit.store import open_store
@@ -39,13 +41,24 @@ class Session:
 def session(flags: Mapping[str, Any], *, create: bool = False) -> Iterator[Session]:
     """Without `create`, a store that is not there reads as empty, and is not made."""
     with Console(flags["as_json"]) as console:
-        tasks = Place(flags["agent"], flags["store"]).tasks
-        with Knowledge(
-            open_store(tasks._store.location, create=create),
-            embedder=flags.get("embedder") or ...,
-            reranker=flags.get("rerank"),
-        ) as knowledge:
-            yield Session(knowledge, tasks, console, flags["as_json"])
+        place = Place(flags["agent"], flags["store"])
+        location, settings = _as_the_agent_has_it(place, flags["agent"])
+        given = {"embedder": flags.get("embedder"), "reranker": flags.get("rerank")}
+        settings |= {name: value for name, value in given.items() if value}
+        store = open_store(flags["store"] or location or place.tasks._store.location, create=create)
+        with closing(store), Knowledge(store, **settings) as knowledge:
+            yield Session(knowledge, place.tasks, console, flags["as_json"])
+
+
+def _as_the_agent_has_it(place: Place, file: str | None) -> tuple[str | None, dict[str, Any]]:
+    """Where the agent keeps its documents, if it says, and how it searches them."""
+    path = Path(file or _NEARBY).expanduser()
+    if path.suffix.lower() == ".toml":
+        with _naming(path):
+            return None, dict(_parse(path).search) if file or path.is_file() else {}
+    if own := place._named.knowledge:
+        return own._location, {"embedder": own._embedders.chosen, "reranker": own._reranker}
+    return None, {}
 
 
 @contextmanager

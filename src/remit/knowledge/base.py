@@ -38,7 +38,7 @@ class Knowledge:
             raise UsageError("reranker must be True, or a Reranker from remit.knowledge.embedding.")
         opened = open_store(store) if store is None or isinstance(store, str | os.PathLike) else store
         self._own = None if opened is store else opened
-        self._store = knowledge_in(opened)
+        self._location, self._store = opened.location, knowledge_in(opened)
 
     def project(self, name: str) -> Project:
         """The only way to documents. A project exists from when something is first put in it."""

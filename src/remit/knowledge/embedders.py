@@ -27,16 +27,16 @@ class Embedders:
             chosen = None if chosen.lower() == "none" else resolve_embedder(chosen)
         if not (chosen is None or chosen is ... or isinstance(chosen, Embedder)):
             raise UsageError('embedder must be an Embedder, a name such as "local", or None.')
-        self._chosen = chosen
+        self.chosen = chosen
         self._by_name: dict[str, Embedder] = {}
 
     @property
     def off(self) -> bool:
-        return self._chosen is None
+        return self.chosen is None
 
     def choose(self, recorded: str | None) -> Embedder:
         """The one that was asked for, else the index's own, else the default. Raises EmbeddingError."""
-        embedder = self._chosen
+        embedder = self.chosen
         if embedder is None:
             raise EmbeddingError("Embeddings are turned off.")
         if embedder is ...:

@@ -1,0 +1,96 @@
+import sqlite3
+
+import pytest
+
+from remit.knowledge import DocumentNotFound, Knowledge
+from remit.store.knowledge import sweeping
+from tests.knowledge.stand_ins import WordEmbedder, on_disk, sections
+
+# The index stores a word without the start that it shares with the word before.
+SECRET, TAIL = "xyzzyplughquux", b"plughquux"
+
+
+@pytest.mark.parametrize("others", [0, 1_200])
+def test_a_removed_document_leaves_no_text_word_name_or_vector_on_disk(project, store, words, others):
+    project.upload(f"{SECRET}.md", sections(40, SECRET))
+    project.upload("others.md", sections(others) + b"The walrus.")
+    vector = words.embed([project.read(f"{SECRET}.md")[0].text])[0]
+    vector = (vector / (vector @ vector) ** 0.5).tobytes()
+    assert TAIL in on_disk(store) and vector in on_disk(store)
+
+    project.remove(f"{SECRET}.md")
+
+    assert TAIL not in on_disk(store) and vector not in on_disk(store)
+    assert project.search(SECRET, method="text") == []
+    assert len(project.search("walrus number7 number1199", method="text", limit=1000)) >= 1 + 2 * bool(others)
+
+
+def test_a_replaced_version_leaves_the_store(knowledge, project, store):
+    project.upload("a.md", SECRET.encode())
+    project.upload("a.md", b"Nothing to see.")
+    knowledge.close()
+
+    assert TAIL not in on_disk(store)
+
+
+def test_a_folders_path_removes_what_came_from_under_it(project, tmp_path):
+    for name in ("docs/a.md", "docs/deep/b.md", "docs2/c.md"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("Text.")
+    project.add(tmp_path / "docs", tmp_path / "docs2")
+
+    assert len(project.remove(tmp_path / "docs")) == 2
+    assert [file.name for file in project.list()] == ["c.md"]
+    assert (tmp_path / "docs/a.md").exists()
+
+
+def test_one_wrong_name_removes_nothing(project):
+    project.upload("a.md", b"Text.")
+
+    with pytest.raises(DocumentNotFound):
+        project.remove("a.md", "b.md")
+    assert project.count() == 1
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+def test_an_interrupted_removal_hides_the_file_and_is_finished_by_the_next(store, monkeypatch, steps):
+    project = Knowledge(store, embedder=None).project("p")
+    project.upload("secret.md", SECRET.encode())
+    project.upload("others.md", sections(1_100))
+    left = iter(range(steps - 1))
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(sweeping, "give_way", lambda started: next(left))
+        project.remove("secret.md")
+    assert project.search(SECRET) == []
+
+    with monkeypatch.context() as patch:
+        patch.setattr("remit.store.knowledge.files.sweep", lambda *_: None)
+        project.upload("meanwhile.md", b"The walrus.")
+    with pytest.raises(DocumentNotFound):
+        project.remove("secret.md")
+
+    assert TAIL not in on_disk(store)
+    assert [len(project.search(query)) for query in ("walrus", "number0", "number1099")] == [1, 10, 10]
+
+
+def test_a_deleted_project_leaves_nothing_and_takes_nothing_of_anothers(knowledge, store):
+    for name, text in (("doomed", SECRET), ("other", "Walrus.")):
+        project = knowledge.project(name)
+        project.upload("a.md", text.encode())
+        project.save("b.md", text)
+        project.instructions = text
+        for scope in ("project", "user", "conversation"):
+            knowledge.memory(scope, project=name, user="ann", conversation="c").add(text)
+    knowledge.memory("long_term", user="ann").add("Kept.")
+
+    knowledge.project("doomed").delete()
+
+    assert TAIL not in on_disk(store)
+    other = Knowledge(store, embedder=WordEmbedder()).project("other")
+    assert (knowledge.projects(), other.instructions, len(other.search("walrus"))) == (
+        ["other"],
+        "Walrus.",
+        1,
+    )
+    assert len(knowledge.memory("long_term", user="ann").list()) == 1
+    assert sqlite3.connect(store).execute("PRAGMA integrity_check").fetchall() == [("ok",)]
