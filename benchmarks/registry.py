@@ -79,7 +79,7 @@ def main() -> None:
         hits = sum(right <= set(offer) for offer, right in offers)
         named = sum(bare(right) <= bare(offer) for offer, right in offers)
         first = sum(offer[0] in right for offer, right in offers if offer)
-        low, high = wilson(hits, len(half))
+        low, high = wilson(hits / len(half), len(half))
         print(
             f"{split}: among {OFFERED} for {hits} of {len(half)} ({hits / len(half):.1%}, "
             f"95% interval {low:.1%} to {high:.1%}); by name {named}; first {first}"

@@ -7,15 +7,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
+from statistics import fmean
 
 from remit.core.tool import ToolSpec
 from remit.core.values import Json
-from remit.tools.ranking import _indexed, _query_terms
+from remit.tools.ranking import indexed, query_terms
 
 MAX_TEXT_CHARS = 8_000
 """Of a query, and of each field of a tool. Past it, the start and the end count."""
 
-_WEIGHTS = (3.0, 1.5, 1.0)  # name and tags, description, parameters
+_WEIGHTS = (3.0, 2.0, 1.5, 1.0)  # name, tags, description, parameters
 _SATURATION = 1.5
 _LENGTH_PENALTY = 0.75
 _MAX_SCHEMA_NODES = 2_000
@@ -31,13 +32,15 @@ class ToolIndex:
     def __init__(self, specs: Sequence[ToolSpec]) -> None:
         self._names = [spec.name for spec in specs]
         tools = [
-            [Counter(map(_stem, _indexed(_clip(text)).split())) for text in _fields(spec)] for spec in specs
+            [Counter(map(_stem, indexed(_clip(text)).split())) for text in _fields(spec)] for spec in specs
         ]
-        means = [sum(field.total() for field in column) / len(tools) for column in zip(*tools, strict=True)]
+        means = [
+            fmean([field.total() for field in column if field] or [1]) for column in zip(*tools, strict=True)
+        ]
         counts: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         for position, fields in enumerate(tools):
             for field, weight, mean in zip(fields, _WEIGHTS, means, strict=True):
-                length = 1 - _LENGTH_PENALTY + _LENGTH_PENALTY * field.total() / (mean or 1)
+                length = 1 - _LENGTH_PENALTY + _LENGTH_PENALTY * field.total() / mean
                 for term, count in field.items():
                     counts[term][position] += weight * count / length
         self._postings: dict[str, list[tuple[int, float]]] = {}
@@ -52,7 +55,7 @@ class ToolIndex:
         """
         query = _clip(query)
         scores: dict[int, float] = defaultdict(float)
-        for term in dict.fromkeys(map(_stem, _query_terms(query))):
+        for term in dict.fromkeys(map(_stem, query_terms(query))):
             for position, score in self._postings.get(term, ()):
                 scores[position] += score
         # In a sentence, a name that is one plain word may be just that word.
@@ -66,9 +69,9 @@ class ToolIndex:
         return [self._names[position] for *_, position in heapq.nsmallest(limit, candidates)]
 
 
-def _fields(spec: ToolSpec) -> tuple[str, str, str]:
+def _fields(spec: ToolSpec) -> tuple[str, ...]:
     parameters = " ".join(map(_clip, islice(_words_of(spec.parameters), _MAX_SCHEMA_NODES)))
-    return " ".join([spec.name, *getattr(spec, "tags", ())]), spec.description, parameters
+    return spec.name, " ".join(spec.tags), spec.description, parameters
 
 
 def _words_of(schema: Json) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Factories of tools for the web, databases, notifications and documents."""

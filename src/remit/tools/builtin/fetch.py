@@ -1,0 +1,140 @@
+"""A tool that reads a web page as text."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, NotRequired
+
+from httpx2 import URL, Request
+from pydantic import PositiveInt
+from typing_extensions import TypedDict
+
+from remit.core.tool import Tool, ToolError
+from remit.tools.builtin.exchange import HEADERS, NotSent, Reply, exchange
+from remit.tools.builtin.options import MARGIN_SECONDS, Seconds, before_approval, checked
+from remit.tools.builtin.reach import Reach, Resolver
+from remit.tools.decoding import decode_text
+from remit.tools.function import tool
+from remit.tools.readable import readable
+
+MAX_REDIRECTS = 5
+MAX_TEXT_CHARS = 500_000
+_MAX_ADDRESSES = 3
+_REDIRECTS = (301, 302, 303, 307, 308)
+_ACCEPT = "text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.1"
+_DECLARED = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+# Python also has codecs that are no character set, such as punycode, whose decoder is quadratic.
+_CHARSET = re.compile(r"(?:windows|cp|iso|koi8|euc|gbk?|big5|shift|tis)(?![a-z])[\w-]*")
+_AS_BROWSERS_READ = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949"}
+
+
+class Page(TypedDict):
+    url: str
+    text: NotRequired[str]
+    cite: NotRequired[str]
+    error: NotRequired[str]
+    """Why there is no text, or only a part. The request had left by then, so the call did not fail."""
+
+
+@checked
+def fetch_tool(
+    hosts: Sequence[str],
+    *,
+    private: Sequence[str] = (),
+    max_bytes: PositiveInt = 5 * 2**20,
+    timeout: Seconds = 20,
+    name: str = "fetch",
+    scopes: Sequence[str] = (),
+    resolver: Resolver | None = None,
+) -> Tool:
+    """A tool that makes a GET request, with no cookies, credentials or proxy.
+
+    Args:
+        hosts: `example.com`, `*.example.com` or `*`, on ports 80 and 443 unless `:8080` or `:*` follows.
+        private: Addresses and networks outside the public internet that may be reached all the same.
+        max_bytes: How much of a reply is read, after decompression.
+        timeout: Seconds for the request and all its redirects.
+        resolver: An async function from a host's name to its addresses, in place of the system's.
+    """
+    reach = Reach(hosts, private, resolver)
+
+    async def get(url: URL) -> Reply:
+        *others, last = (await reach.addresses(url))[:_MAX_ADDRESSES]
+        for address in others:
+            with suppress(NotSent):
+                return await exchange(_pinned(url, address), max_bytes=max_bytes, timeout=timeout)
+        return await exchange(_pinned(url, last), max_bytes=max_bytes, timeout=timeout)
+
+    @tool(
+        effect="external",
+        name=name,
+        scopes=scopes,
+        targets=["url"],
+        timeout=timeout + MARGIN_SECONDS,
+        idempotent=True,
+        tags=["web"],
+        public=not private,
+    )
+    async def fetch(url: Annotated[str, before_approval(reach.admit)]) -> Page:
+        """Read the web page at an address."""
+        place, redirects = reach.admit(url), 0
+        try:
+            async with asyncio.timeout(timeout):
+                while (reply := await get(place)).status in _REDIRECTS and "Location" in reply.headers:
+                    redirects += 1
+                    if redirects > MAX_REDIRECTS:
+                        return Page(url=str(place), error=f"It redirects over {MAX_REDIRECTS} times.")
+                    place = reach.admit(reply.headers["Location"], place)
+        except ToolError as error:
+            if not redirects:
+                raise
+            return Page(url=url, error=f"Its redirect was not followed. {error}")
+        except TimeoutError:
+            return Page(url=str(place), error=f"There was no whole reply within {timeout:g} s.")
+        except ConnectionError as error:
+            return Page(url=str(place), error=str(error))
+        return await asyncio.to_thread(_page, str(place), reply)
+
+    return fetch
+
+
+def _pinned(url: URL, address: str) -> Request:
+    """A request that goes to this address, while the site and its certificate are still the name's."""
+    return Request(
+        "GET",
+        url.copy_with(host=address),
+        headers={**HEADERS, "Host": url.netloc.decode(), "Accept": _ACCEPT},
+        extensions={"sni_hostname": url.raw_host.decode().removesuffix(".")},
+    )
+
+
+def _page(url: str, reply: Reply) -> Page:
+    if not 200 <= reply.status < 300:
+        return Page(url=url, error=f"The server answered with status {reply.status}.")
+    try:
+        text = _decode(reply)
+    except ValueError as error:
+        return Page(url=url, error=f"The reply cannot be read: {error}.")
+    kind = reply.headers.get("Content-Type", "").lower()
+    if "html" in kind or (not kind and text.lstrip().startswith("<")):
+        text = readable(text, base_url=url)
+    if not text.strip():
+        return Page(url=url, error="The page has no text. It may need JavaScript.")
+    page = Page(url=url, text=text[:MAX_TEXT_CHARS], cite=url)
+    if reply.cut or len(text) > MAX_TEXT_CHARS:
+        return Page(
+            url=url, error="The page is too long, and this is its start.", cite=url, text=page["text"]
+        )
+    return page
+
+
+def _decode(reply: Reply) -> str:
+    """UTF-8 and byte order marks show in the bytes. For the older character sets, the label is believed."""
+    declared = _DECLARED.search(reply.body[:1024])
+    label = (reply.charset or (declared[1].decode() if declared else "")).lower()
+    guess = decode_text(reply.body)
+    if _CHARSET.fullmatch(label) and not reply.body.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
+        with suppress(LookupError):
+            return reply.body.decode(_AS_BROWSERS_READ.get(label, label), "replace")
+    return guess

@@ -1,0 +1,178 @@
+"""A tool that sends plain-text mail through an SMTP server, to all of its recipients or to none."""
+
+import re
+import smtplib
+import ssl
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from email.header import Header
+from email.mime.text import MIMEText
+from email.policy import compat32
+from email.utils import formataddr, formatdate, parseaddr
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from remit.core.caller import ToolContext
+from remit.core.errors import UsageError
+from remit.core.tool import Tool, ToolError
+from remit.core.values import shorten
+from remit.tools.builtin.exchange import literal, tls
+from remit.tools.builtin.options import Filled, Seconds, before_approval, checked
+from remit.tools.function import tool
+
+MAX_RECIPIENTS = 50
+MAX_SUBJECT_CHARS = 500
+MAX_BODY_CHARS = 1_000_000
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+# Narrower than the standard: a relay may take quotes, "%" or "!" as a route to some other domain.
+_ADDRESS = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+'=&#-]{0,63}@[A-Za-z0-9][A-Za-z0-9.-]{0,252}")
+_BREAK = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+@checked
+def email_tool(
+    host: Filled,
+    *,
+    sender: str,
+    recipients: Sequence[str] = ("*",),
+    security: Literal["starttls", "tls", "none"] = "starttls",
+    port: Annotated[int, Field(ge=1, le=65_535)] | None = None,
+    username: Filled | None = None,
+    password: Filled | None = None,
+    timeout: Seconds = 30,
+    name: str = "send_email",
+    scopes: Sequence[str] = (),
+) -> Tool:
+    """A tool that sends mail.
+
+    Args:
+        sender: An address, or `Name <address>`.
+        recipients: Addresses or globs, such as `*@example.com`, that may be written to.
+        security: The certificate is always checked, and `starttls` never falls back to clear text.
+        port: By default 587, 465 or 25, as suits `security`.
+        timeout: Seconds to wait for each of the server's replies. The whole call has three times as long.
+    """
+    display, origin = parseaddr(sender)
+    if _BREAK.search(sender) or not _ADDRESS.fullmatch(origin):
+        raise UsageError('sender must be an address, or "Name <address>".')
+    if not (re.fullmatch(r"[\w.-]+", host) or literal(host)):
+        raise UsageError('host must be a name alone, such as "smtp.example.com". Give the port as port.')
+    if not recipients or any("@" not in entry and entry != "*" for entry in recipients):
+        raise UsageError('recipients must list addresses or globs, such as "*@example.com".')
+    if (username is None) != (password is None) or not f"{username}{password}".isascii():
+        raise UsageError("give both username and password, in ASCII, or neither.")
+    if password and security == "none":
+        raise UsageError('security = "none" would send the password in the clear. Use "starttls" or "tls".')
+    domain = origin.partition("@")[2]
+
+    def admit(to: list[str]) -> None:
+        for address in to:
+            if not _ADDRESS.fullmatch(address):
+                cause = f"{shorten(address, 80)!r} is not one plain address, such as ann@example.com."
+                raise ToolError(cause, code="invalid_parameters")
+            if not any(fnmatchcase(address.lower(), entry.strip().lower()) for entry in recipients):
+                raise ToolError(f"{address} is not among the allowed recipients.", code="permission_denied")
+
+    def connect(stack: ExitStack) -> smtplib.SMTP:
+        place = (host, port or _PORTS[security], domain)
+        if security == "tls":
+            server: smtplib.SMTP = smtplib.SMTP_SSL(*place, timeout=timeout, context=tls())
+        else:
+            server = smtplib.SMTP(*place, timeout=timeout)
+        stack.callback(server.close)
+        if security == "starttls":
+            server.starttls(context=tls())
+        server.ehlo_or_helo_if_needed()
+        if username and password:
+            server.login(username, password)
+        return server
+
+    @tool(
+        effect="external",
+        name=name,
+        scopes=scopes,
+        targets=["to"],
+        timeout=3 * timeout,
+        tags=["notify", "email"],
+        trusted=True,
+        public=True,
+    )
+    def send_email(
+        to: Annotated[
+            list[str],
+            Field(min_length=1, max_length=MAX_RECIPIENTS),
+            BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+            before_approval(admit),
+        ],
+        subject: Annotated[str, Field(max_length=MAX_SUBJECT_CHARS), before_approval(_one_line)],
+        body: Annotated[str, Field(max_length=MAX_BODY_CHARS)],
+        context: ToolContext,
+    ) -> str:
+        """Send an email in plain text."""
+        admit(to)
+        message = MIMEText(re.sub(r"\r\n?|\n", "\r\n", body), "plain", "utf-8")
+        message["From"], message["To"] = formataddr((display, origin)), ", ".join(to)
+        message["Subject"] = _subject(subject)
+        message["Date"] = formatdate(usegmt=True)
+        message["Message-ID"] = f"<{context.idempotency_key}@{domain}>"
+        message["Auto-Submitted"] = "auto-generated"  # so that an out-of-office reply cannot start a loop
+        data = message.as_bytes(policy=compat32.clone(linesep="\r\n"))
+        with ExitStack() as stack:
+            try:
+                server = connect(stack)
+                _require(server.mail(origin)[0], "the sender")
+                for address in dict.fromkeys(to):
+                    _require(server.rcpt(address)[0], address)
+            except (OSError, UnicodeError) as error:
+                raise _not_sent(error) from None
+            # From here on, a lost connection leaves the outcome unknown.
+            try:
+                _require(server.data(data)[0], "the message")
+            except smtplib.SMTPDataError as error:
+                raise _refusal(error.smtp_code, "the message") from None
+            with suppress(OSError):
+                server.putcmd("quit")  # its reply can change nothing, so it is not waited for
+        return "The mail server accepted it for delivery."
+
+    return send_email
+
+
+def _one_line(subject: str) -> None:
+    if _BREAK.search(subject):
+        raise ToolError("The subject must be one line of text.", code="invalid_parameters")
+
+
+def _subject(text: str) -> str:
+    _one_line(text)
+    # Text that looks like an encoded word is encoded again, or it could hide a line break from the approver.
+    charset = "us-ascii" if text.isascii() and "=?" not in text else "utf-8"
+    return Header(text, charset, header_name="Subject").encode()
+
+
+def _require(code: int, what: str) -> None:
+    if 400 <= code < 600:
+        raise _refusal(code, what)
+    if not 200 <= code < 300:
+        raise ConnectionError("The mail server's reply is malformed.")
+
+
+def _refusal(code: int, what: str) -> ToolError:
+    """Without the server's own words, which may repeat a credential or come from an outsider."""
+    message = f"Not sent to anyone: the mail server refused {what}, with code {code}."
+    return ToolError(message, code="refused", then="retry" if 400 <= code < 500 else "model")
+
+
+def _not_sent(error: Exception) -> ToolError:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return ToolError("Not sent: the mail server's TLS certificate is not valid.", code="tls_error")
+    if isinstance(error, ssl.SSLError | smtplib.SMTPNotSupportedError):
+        return ToolError(
+            "Not sent: the mail server lacks the TLS or login that was set up.", code="tls_error"
+        )
+    if isinstance(error, smtplib.SMTPAuthenticationError):
+        return _refusal(error.smtp_code, "the login")
+    if isinstance(error, smtplib.SMTPResponseException):
+        return _refusal(error.smtp_code, "the connection")
+    return ToolError("Not sent: the mail server cannot be reached.", code="unreachable", then="retry")

@@ -1,0 +1,94 @@
+"""The `[builtin.NAME]` tables of remit.toml, as tools. Their keys are the factories' options."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from inspect import signature
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from remit import tools
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.tool import Tool
+
+
+class _Kind(NamedTuple):
+    factory: str
+    secret: tuple[str, ...] = ()
+    """Options that may come only from the environment, by the key `OPTION_env`."""
+    either: tuple[str, ...] = ()
+    """Options that may come from there or from the file."""
+
+
+_KINDS = {
+    "brave": _Kind("brave_tool", secret=("api_key",)),
+    "document": _Kind("document_tool"),
+    "email": _Kind("email_tool", secret=("password",), either=("username",)),
+    "fetch": _Kind("fetch_tool"),
+    "searxng": _Kind("searxng_tool", either=("url",)),
+    "sql": _Kind("sql_tools", either=("database",)),
+    "webhook": _Kind("webhook_tool", secret=("url", "headers")),
+}
+_PATHS = ("database", "folder")
+_PYTHON_ONLY = ("resolver",)
+_PASSWORD = re.compile(r"://[^/:]*:[^/]*@|password\s*=")
+
+
+def from_table(table: Mapping[str, Any], folder: Path) -> list[Tool]:
+    """`table` is all of `[builtin]`, with paths relative to `folder`. `[[builtin.NAME]]` gives several."""
+    found: list[Tool] = []
+    for name, entries in table.items():
+        if name not in _KINDS:
+            near = {"search": "searxng", "web_search": "searxng", "smtp": "email", "notify": "webhook"}
+            raise UsageError(f"unknown table [builtin.{name}]{did_you_mean(near.get(name, name), _KINDS)}")
+        for entry in entries if isinstance(entries, list) else [entries]:
+            try:
+                made = _build(_KINDS[name], entry, folder)
+            except UsageError as error:
+                cause = str(error).removeprefix(f"{_KINDS[name].factory}: ")
+                raise UsageError(f"[builtin.{name}]: {cause}") from None
+            found += made if isinstance(made, list) else [made]
+    return found
+
+
+def _build(kind: _Kind, entry: Any, folder: Path) -> Tool | list[Tool]:
+    if not isinstance(entry, dict):
+        raise UsageError("it must be a table of keys.")
+    factory: Callable[..., Tool | list[Tool]] = getattr(tools, kind.factory)
+    parameters = signature(factory).parameters
+    known = {*parameters, *(f"{name}_env" for name in kind.secret + kind.either)} - {
+        *kind.secret,
+        *_PYTHON_ONLY,
+    }
+    options: dict[str, Any] = {}
+    for key, value in entry.items():
+        if key in kind.secret or (key in kind.either and _PASSWORD.search(unquote(str(value)))):
+            raise UsageError(
+                f"{key} holds a credential. Put it in an environment variable, named by {key}_env."
+            )
+        if key not in known:
+            raise UsageError(f'unknown key "{key}"{did_you_mean(key, known)}')
+        name = key.removesuffix("_env")
+        if name in options:
+            raise UsageError(f"give {name} or {name}_env, not both.")
+        if name != key:
+            value = _from_environment(key, value)
+        if name in _PATHS and isinstance(value, str) and value and "://" not in value:
+            value = folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+        options[name] = value
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in options:
+            raise UsageError(f"it needs {name}{'_env' if name in kind.secret else ''}.")
+    return factory(**options)
+
+
+def _from_environment(key: str, name: Any) -> Any:
+    if isinstance(name, dict):
+        return {header: _from_environment(key, variable) for header, variable in name.items()}
+    if isinstance(name, str) and os.environ.get(name):
+        return os.environ[name]
+    # What is not written like a variable's name may be the credential itself.
+    if isinstance(name, str) and re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise UsageError(f"the environment variable {name} is not set.")
+    raise UsageError(f"{key} must be the name of an environment variable that is set, such as MY_TOKEN.")

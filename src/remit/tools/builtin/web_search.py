@@ -1,0 +1,130 @@
+"""Web search, through a SearXNG instance or Brave's API."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from html import unescape
+from typing import Annotated, NotRequired
+
+from httpx2 import Request
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from remit.core.tool import Tool, ToolError
+from remit.core.values import Json, shorten
+from remit.tools.builtin.exchange import Service, web_address
+from remit.tools.builtin.options import MARGIN_SECONDS, Filled, Seconds, checked
+from remit.tools.function import tool
+from remit.tools.readable import readable
+
+_MAX_BYTES = 4 * 2**20
+_Count = Annotated[int, Field(ge=1, le=20)]
+
+
+class Hit(TypedDict):
+    title: str
+    url: str
+    snippet: str
+
+
+class Found(TypedDict):
+    results: list[Hit]
+    error: NotRequired[str]
+    """Why there are no results. The query had left by then, so the call did not fail."""
+
+
+@checked
+def searxng_tool(
+    url: str,
+    *,
+    max_results: _Count = 5,
+    timeout: Seconds = 20,
+    name: str = "web_search",
+    scopes: Sequence[str] = (),
+) -> Tool:
+    """A search tool for the SearXNG instance at `url`, which must list `json` under `search.formats`."""
+    service = Service(url, {})
+    service.url = service.url.copy_with(path=service.url.path.rstrip("/").removesuffix("/search") + "/search")
+
+    def read(reply: Json) -> Found:
+        hits = _hits(reply["results"], "content", str)[:max_results]
+        if not hits and reply.get("unresponsive_engines"):
+            return Found(results=[], error="Some search engines did not answer, so there may be more.")
+        return Found(results=hits)
+
+    advice = "Its settings.yml must list json under search.formats."
+    return _search_tool(service, {"format": "json"}, read, advice, timeout, name, scopes)
+
+
+@checked
+def brave_tool(
+    api_key: Filled,
+    *,
+    url: str = "https://api.search.brave.com/res/v1/web/search",
+    max_results: _Count = 5,
+    timeout: Seconds = 20,
+    name: str = "web_search",
+    scopes: Sequence[str] = (),
+) -> Tool:
+    """A search tool for Brave's API."""
+    service = Service(url, {"X-Subscription-Token": api_key, "Accept": "application/json"})
+
+    def read(reply: Json) -> Found:
+        items = (reply.get("web") or {}).get("results", [])  # "web" is left out if nothing was found
+        return Found(results=_hits(items, "description", readable)[:max_results])
+
+    fixed = {"count": str(max_results), "result_filter": "web"}
+    return _search_tool(
+        service, fixed, read, "Check the API key, or shorten the query.", timeout, name, scopes
+    )
+
+
+def _search_tool(
+    service: Service,
+    fixed: Mapping[str, str],
+    read: Callable[[Json], Found],
+    advice: str,
+    timeout: float,
+    name: str,
+    scopes: Sequence[str],
+) -> Tool:
+    @tool(
+        effect="external",
+        name=name,
+        scopes=scopes,
+        targets=["query"],
+        timeout=timeout + MARGIN_SECONDS,
+        idempotent=True,
+        tags=["web", "search"],
+        public=True,
+    )
+    async def web_search(query: Annotated[str, Field(min_length=1, max_length=400)]) -> Found:
+        """Search the web."""
+        request = Request("GET", service.url.copy_merge_params({"q": query, **fixed}))
+        try:
+            reply = await service.send(request, max_bytes=_MAX_BYTES, timeout=timeout)
+        except (TimeoutError, ConnectionError) as error:
+            return Found(results=[], error=str(error) or f"There was no whole reply within {timeout:g} s.")
+        if reply.status == 429:
+            raise ToolError("The search service is over its rate limit.", code="rate_limited", then="retry")
+        if 400 <= reply.status < 500:
+            raise ToolError(
+                f"The search service refused, with status {reply.status}. {advice}", code="refused"
+            )
+        try:
+            return read(json.loads(reply.body))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return Found(results=[], error=f"The reply (status {reply.status}) is not a list of results.")
+
+    return web_search
+
+
+def _hits(items: Json, snippet: str, plain: Callable[[str], str]) -> list[Hit]:
+    return [
+        Hit(
+            title=shorten(unescape(str(item.get("title") or "")[:1_000]), 200),
+            url=item["url"],
+            snippet=shorten(plain(str(item.get(snippet) or "")[:5_000]), 500),
+        )
+        for item in items[:100]
+        if web_address(str(item.get("url")))
+    ]

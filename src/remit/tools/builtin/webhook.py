@@ -1,0 +1,81 @@
+"""A tool that posts a message to one address, which the host has chosen."""
+
+import html
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal
+
+from httpx2 import Request
+from pydantic import Field
+
+from remit.core.caller import ToolContext
+from remit.core.tool import Tool, ToolError
+from remit.core.values import Json
+from remit.tools.builtin.exchange import Service
+from remit.tools.builtin.options import MARGIN_SECONDS, Seconds, checked
+from remit.tools.function import tool
+
+MAX_TEXT_CHARS = 40_000
+_MOVED = (301, 307, 308)  # after a 302 or a 303, the message may have been taken
+_IN_PROGRESS = 409  # the answer to a key whose first request is still being handled
+
+
+@checked
+def webhook_tool(
+    url: str,
+    *,
+    format: Literal["json", "slack", "discord"] = "json",
+    headers: Mapping[str, str] | None = None,
+    idempotent: bool = False,
+    timeout: Seconds = 20,
+    name: str = "notify",
+    description: str = "Send a notification.",
+    scopes: Sequence[str] = (),
+) -> Tool:
+    """A tool that posts `{"text": ...}`, with the call's key in the `Idempotency-Key` header.
+
+    Args:
+        url: Treated as a credential.
+        format: `slack` and `discord` send what those expect, with mentions and link previews off.
+        idempotent: The receiver ignores a key that it has seen, so an unknown outcome may be retried.
+    """
+    service = Service(url, headers or {})
+    longest = 2_000 if format == "discord" else MAX_TEXT_CHARS
+
+    @tool(
+        effect="external",
+        name=name,
+        description=description,
+        scopes=scopes,
+        targets=[],
+        timeout=timeout + MARGIN_SECONDS,
+        idempotent=idempotent,
+        tags=["notify"],
+        trusted=True,
+        public=True,
+    )
+    async def notify(
+        text: Annotated[str, Field(min_length=1, max_length=longest)], context: ToolContext
+    ) -> str:
+        key = {"Idempotency-Key": context.idempotency_key}
+        request = Request("POST", service.url, json=_payload(text, format), headers=key)
+        status = (await service.send(request, max_bytes=0, timeout=timeout)).status
+        if 200 <= status < 300:
+            return "Sent."
+        if status == 429:
+            raise ToolError(
+                "Not sent: the receiver is over its rate limit.", code="rate_limited", then="retry"
+            )
+        if status in _MOVED or (400 <= status < 500 and status != _IN_PROGRESS):
+            raise ToolError(f"Not sent: the receiver refused it, with status {status}.", code="refused")
+        raise ConnectionError(f"The receiver answered with status {status}.")
+
+    return notify
+
+
+def _payload(text: str, format: str) -> Json:
+    # A preview would fetch an address of the model's choosing, and a mention would page everyone.
+    if format == "slack":
+        return {"text": html.escape(text, quote=False), "unfurl_links": False, "unfurl_media": False}
+    if format == "discord":
+        return {"content": text, "allowed_mentions": {"parse": []}, "flags": 4}  # SUPPRESS_EMBEDS
+    return {"text": text}

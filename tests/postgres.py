@@ -1,0 +1,91 @@
+"""A real PostgreSQL server on loopback, started once for a test run.
+
+from tests.postgres import postgres  # noqa: F401
+
+def test_it(postgres):
+    psycopg.connect(postgres.url)        # the owner of a new, empty database, with no other rights
+    psycopg.connect(postgres.admin_url)  # a superuser, in the same database
+"""
+
+import atexit
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+
+class Database(NamedTuple):
+    url: str
+    admin_url: str
+
+
+@pytest.fixture
+def postgres():
+    psycopg = pytest.importorskip("psycopg")
+    server, address = _server()
+    name, password = f"test_{secrets.token_hex(4)}", secrets.token_hex(8)
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{password}'")
+        admin.execute(f"CREATE DATABASE {name} OWNER {name}")
+        yield Database(f"postgresql://{name}:{password}@{address}/{name}", f"{server}/{name}")
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def _programs():
+    found = [Path(path).resolve() for path in [shutil.which("initdb")] if path]
+    found += sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    if not found:
+        pytest.skip("PostgreSQL is not installed: initdb is neither on PATH nor under /usr/lib/postgresql")
+    return found[0].parent
+
+
+@cache  # not a session fixture, which would run once for each module that imports it
+def _server():
+    programs, password = _programs(), secrets.token_hex(8)
+    folder = Path(tempfile.mkdtemp(prefix="remit-postgres-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    (folder / "password").write_text(password)
+    account = {}
+    if os.name == "posix" and os.geteuid() == 0:  # PostgreSQL refuses to run as root
+        import pwd
+
+        nobody = pwd.getpwnam("nobody")
+        account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        for path in (folder, folder / "password"):
+            os.chown(path, nobody.pw_uid, nobody.pw_gid)
+
+    def run(program, *arguments):
+        command = [programs / program, "-D", folder / "data", *arguments]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **account)
+        log = folder / "log"
+        assert done.returncode == 0, done.stderr + (log.read_text() if log.exists() else "")
+
+    run(
+        "initdb",
+        "-U",
+        "postgres",
+        "--pwfile=password",
+        "-A",
+        "scram-sha-256",
+        "-E",
+        "UTF8",
+        "--no-locale",
+        "-N",
+    )
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with (folder / "data/postgresql.conf").open("a") as settings:
+        settings.write(
+            f"port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\n"
+        )
+    run("pg_ctl", "start", "-w", "-l", folder / "log")
+    atexit.register(run, "pg_ctl", "stop", "-m", "immediate")
+    return f"postgresql://postgres:{password}@127.0.0.1:{port}", f"127.0.0.1:{port}"
