@@ -1,5 +1,238 @@
-"""Commands."""
+"""Commands that say who may use a server: `keys`, `members` and `settings`. They work while it runs."""
 
-from typer import Typer
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from remit.cli import options as o
+
+if TYPE_CHECKING:
+    from remit.core.accounts import Accounts
 
 commands = Typer()
+keys = Typer(help="API keys for `remit serve`.", no_args_is_help=True)
+members = Typer(help="Users' roles and scopes in a served project.", no_args_is_help=True)
+commands.add_typer(keys, name="keys")
+commands.add_typer(members, name="members")
+
+User = Annotated[str, Option(metavar="NAME", help="The user. For a JWT, oidc: and its subject.")]
+Project = Annotated[str, Option(metavar="NAME", help="The project, or '*' for all of them.")]
+Scopes = Annotated[list[str] | None, Option("--scope", metavar="SCOPE", help="A tool scope. Repeatable.")]
+Amount = Annotated[str | None, Option(metavar="N|none", help="A number, or none for no limit.")]
+_ROLES = "viewer, member, approver or admin"
+
+
+@keys.command("create")
+def create_key(
+    user: User,
+    project: Project = "default",
+    role: Annotated[
+        str | None, Option("--role", metavar="ROLE", help=f"The most it may do: {_ROLES}; or metrics.")
+    ] = None,
+    scope: Scopes = None,
+    label: Annotated[str, Option(metavar="TEXT", help="What it is for.")] = "",
+    days: Annotated[float | None, Option(help="Until it expires. By default, it never does.")] = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Make a key, and its user and project as needed. A new user may run and approve."""
+    from remit.cli.terminal import note
+    from remit.server.credentials import KeyRequest, issue_key
+
+    wanted = {
+        "user": user,
+        "project": project,
+        "role": role,
+        "scopes": scope or (),
+        "label": label,
+        "days": days,
+    }
+    made = _manage(
+        locals(), lambda accounts: issue_key(accounts, KeyRequest.model_validate(wanted)), lambda new: new.key
+    )
+    if not as_json:
+        note(f"Key {made.id}: {made.user}, as {made.role} in {made.project}. It is shown only this once.")
+
+
+@keys.command("list")
+def list_keys(
+    project: Annotated[str | None, Option(metavar="NAME", help="Only this project's.")] = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List keys, newest first."""
+    columns = ("id", "user", "project", "limit", "label", "created_at", "expires_at", "revoked_at")
+    _manage(locals(), lambda accounts: accounts.keys(project), _table(*columns), create=False)
+
+
+@keys.command("revoke")
+def revoke_key(
+    key: Annotated[str, Argument(metavar="KEY", help="The key's id, or the key itself.")],
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """End a key at once, with its sessions and event streams."""
+    from remit.core.errors import UsageError
+    from remit.server.credentials import hashed
+
+    def revoke(accounts: "Accounts") -> object:
+        found = accounts.find_key(hashed(key.strip()))
+        if (revoked := accounts.revoke_key(found.id if found else key)) is None:
+            raise UsageError("The store has no such key. `remit keys list` shows their ids.")
+        return revoked
+
+    _manage(locals(), revoke, lambda revoked: f"Revoked {revoked.id}, of {revoked.user}.", create=False)
+
+
+@keys.command("link")
+def link(
+    key: Annotated[
+        str | None, Argument(metavar="[KEY]", help="A key's id. By default, an operator's.")
+    ] = None,
+    url: Annotated[str, Option("--url", metavar="URL", help="The server.")] = "http://127.0.0.1:8000",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Make a link that signs a browser in as a key's user, once, within 15 minutes."""
+    from remit.server.credentials import sign_in_link
+
+    _manage(
+        locals(),
+        lambda accounts: {"link": sign_in_link(accounts, key, url)},
+        lambda made: made["link"],
+        False,
+    )
+
+
+@members.command("set")
+def set_member(
+    user: User,
+    role: Annotated[str, Option("--role", metavar="ROLE", help=f"{_ROLES}.")],
+    project: Project = "default",
+    scope: Scopes = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Add a user to a project, or replace their role and scopes."""
+    from remit.core.accounts import Member
+    from remit.server.credentials import check_user
+
+    def put(accounts: "Accounts") -> Member:
+        member = Member(user=check_user(user), project=project, role=role, scopes=scope or ())
+        return accounts.change_member(project, user, lambda _: member)
+
+    _manage(locals(), put, lambda member: _table("user", "project", "role", "scopes")([member]))
+
+
+@members.command("list")
+def list_members(
+    project: Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List a project's users."""
+    _manage(locals(), lambda accounts: accounts.members(project), _table("user", "role", "scopes"), False)
+
+
+@members.command("remove")
+def remove_member(
+    user: User,
+    project: Project = "default",
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Remove a user from a project. Their keys for it end, and their tasks stop before the next call."""
+    from remit.core.errors import UsageError
+
+    def remove(accounts: "Accounts") -> object:
+        if not accounts.remove_member(project, user):
+            raise UsageError(f'{project} has no member "{user}". `remit members list` shows who it has.')
+        return {"user": user, "project": project}
+
+    _manage(locals(), remove, lambda _: f"Removed {user} from {project}.", create=False)
+
+
+@commands.command()
+def settings(
+    project: o.Project = "default",
+    separate_approver: Annotated[bool | None, Option(help="Nobody approves their own task's calls.")] = None,
+    approval_seconds: Amount = None,
+    tasks_per_minute: Amount = None,
+    tokens_per_day: Amount = None,
+    cost_per_day: Amount = None,
+    user_tasks_per_minute: Amount = None,
+    user_tokens_per_day: Amount = None,
+    user_cost_per_day: Amount = None,
+    webhook: Annotated[
+        str | None, Option(metavar="URL|none", help="Called when a task waits. Prints a new signing secret.")
+    ] = None,
+    agent: o.AgentFile = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show or change a served project's approvals, quotas and webhook."""
+    flags = dict(locals())
+    from remit.cli.settings import apply_flags
+
+    def lines(shown: dict[str, Any]) -> str:
+        return "\n".join(f"{name.replace('_', '-')}: {_cell(value, 'none')}" for name, value in shown.items())
+
+    _manage(flags, lambda accounts: apply_flags(accounts, project, flags), lines)
+
+
+def _manage(
+    flags: dict[str, Any],
+    work: Callable[["Accounts"], Any],
+    render: Callable[[Any], Any],
+    create: bool = True,
+) -> Any:
+    from pydantic import ValidationError
+
+    from remit.cli.agents import Place
+    from remit.cli.console import Console
+    from remit.core.errors import UsageError
+    from remit.core.values import explain
+    from remit.store.accounts import open_accounts
+
+    with Console(flags["as_json"]) as console:
+        location = Place(flags["agent"], flags["store"]).tasks._store.location
+        try:
+            result = work(open_accounts(location, create=create))
+        except ValidationError as error:
+            raise UsageError(f"{explain(error)}.") from None
+        except UnicodeEncodeError:
+            raise UsageError("An argument is not valid text. Check the terminal's encoding.") from None
+        if flags["as_json"]:
+            console.print_json(result)
+        elif isinstance(page := render(result), str):
+            console.print_text(page)
+        else:
+            console.print_page(page)
+    return result
+
+
+def _table(*columns: str) -> Callable[[Sequence[object]], object]:
+    def render(rows: Sequence[object]) -> object:
+        from remit.cli import views
+        from remit.cli.terminal import styled
+
+        table = views._table(*(name.removesuffix("_at") for name in columns))
+        for row in rows:
+            table.add_row(*(styled(_cell(getattr(row, name))) for name in columns))
+        return table if rows else "There are none."
+
+    return render
+
+
+def _cell(value: Any, nothing: str = "") -> str:
+    if hasattr(value, "astimezone"):
+        return f"{value.astimezone():%Y-%m-%d %H:%M}"
+    return nothing if value is None else ", ".join(value) if isinstance(value, tuple) else str(value)

@@ -1,5 +1,113 @@
-"""Commands."""
+"""`remit serve`."""
 
-from typer import Typer
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, Typer
+
+from remit.cli import options as o
+
+if TYPE_CHECKING:
+    from remit.agent import Agent
+    from remit.server.process import Listening
 
 commands = Typer()
+
+
+@commands.command()
+def serve(
+    agent: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Repeatable. By default ./remit.toml, or one with documents and memory."),
+    ] = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65_535, help="0 picks a free one.")] = 8000,
+    url: Annotated[
+        str | None, Option("--url", metavar="URL", help="The public address, behind a proxy.")
+    ] = None,
+    allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="Another name to answer to.")] = None,
+    oidc_issuer: Annotated[str | None, Option(metavar="URL", help="Accept this issuer's JWTs.")] = None,
+    oidc_audience: Annotated[str | None, Option(metavar="NAME", help="The audience they must name.")] = None,
+    oidc_claim: Annotated[str, Option(metavar="NAME", help="The claim that names the user.")] = "sub",
+    concurrency: Annotated[int | None, Option(min=1, help="Tasks of one agent at once (1,000).")] = None,
+    max_queued: Annotated[int, Option(min=1, help="Tasks of one project that wait for a turn.")] = 10_000,
+    rate_limit: Annotated[int, Option(min=1, help="Requests a minute, for each user.")] = 30_000,
+    drain: Annotated[float, Option(min=0, help="Seconds for running tasks to finish at shutdown.")] = 20,
+    json_logs: Annotated[bool, Option("--json-logs", help="Log each event as a line of JSON.")] = False,
+    model: o.ModelName = None,
+    workspace: o.Workspace = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Serve agents over HTTP, with a console. The first start prints an admin key."""
+    from remit import server
+    from remit.cli.console import Console
+    from remit.core.errors import UsageError
+    from remit.runtime.log import use_json_logs
+    from remit.runtime.tracing import export_if_configured
+
+    run = server.serve
+    if bool(oidc_issuer) != bool(oidc_audience):
+        raise UsageError("--oidc-issuer and --oidc-audience go together. Give both.")
+    oidc = None
+    if oidc_issuer and oidc_audience:
+        oidc = server.Oidc(issuer=oidc_issuer, audience=oidc_audience, user_claim=oidc_claim)
+    options = server.Options(
+        url=url,
+        hosts=(host, *(allow_host or ())),
+        oidc=oidc,
+        concurrency=concurrency,
+        max_queued=max_queued,
+        rate_limit=rate_limit,
+        drain=drain,
+    )
+    if json_logs:
+        use_json_logs()
+    export_if_configured()
+    with Console(as_json) as console:
+
+        def announce(listening: "Listening") -> None:
+            if as_json:
+                console.print_json(listening, compact=True)
+            else:
+                console.print_text(_greeting(listening, agents[0].tasks._store.location))
+
+        files = agent or ["remit.toml" if Path("remit.toml").is_file() else ""]
+        agents = [_agent(file, store, model, workspace) for file in files]
+        run(*agents, host=host, port=port, options=options, on_ready=announce)
+
+
+def _agent(file: str, store: str | None, model: str | None, workspace: str | None) -> "Agent[Any]":
+    """One without a name is called after its file, and its variable if that says more than `agent`."""
+    from remit.agent import Agent
+    from remit.config import load_agent
+    from remit.config.python import split_reference
+    from remit.runtime.service.tasks import DEFAULT_NAME
+
+    flags: dict[str, Any] = {"store": store, "model": model, "workspace": workspace}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    if not file:
+        return Agent(name="assistant", documents=True, memory=True, **flags)
+    loaded = load_agent(file)
+    if loaded.tasks._agent().name == DEFAULT_NAME:
+        path, variable = split_reference(os.fspath(file))
+        name = ".".join(part for part in (path.stem, variable) if part and part != DEFAULT_NAME)
+        flags["name"] = re.sub(r"^[.:-]|[^A-Za-z0-9_.:-]", "_", name)[:100] or "main"
+    return loaded._with(**flags)
+
+
+def _greeting(listening: "Listening", store: str) -> str:
+    from remit.cli.terminal import command
+
+    lines = [f"Serving {', '.join(listening.agents)} at {listening.url}"]
+    if listening.key:
+        lines += ["", "The admin key, shown only this once:", f"  {listening.key}"]
+        lines += ["Sign in within 15 minutes:", f"  {listening.link}"]
+    else:
+        lines += [
+            "For a link that signs in:",
+            f"  {command('keys', 'link', '--url', listening.url, store=store)}",
+        ]
+    return "\n".join(lines)

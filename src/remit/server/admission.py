@@ -1,0 +1,117 @@
+"""Refusing work that is over a limit: rates, daily quotas and the length of the queue."""
+
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+from remit.core.accounts import Project, Quota
+from remit.runtime.service.tasks import Tasks
+from remit.server.errors import Refused
+from remit.server.options import Options
+
+_DAY = 86_400
+
+
+class Rates:
+    """Token buckets that hold a minute's worth. Each is one number: the time when it will be full again."""
+
+    def __init__(self) -> None:
+        self._full_at: dict[Hashable, float] = {}
+
+    def take(self, count: int, *limits: tuple[Hashable, int, str]) -> None:
+        """From every bucket, or from none. A limit is a bucket's key, its rate, and what it counts."""
+        now, after = time.monotonic(), {}
+        for key, rate, what in limits:
+            # A race may be bigger than the bucket. It then needs a full one, and leaves a debt.
+            start = max(self._full_at.get(key, now), now)
+            if (wait := start - now + 60 * min(count, rate) / rate - 60) > 0:
+                raise Refused(429, "rate_limited", f"The limit is {rate:,} {what} a minute. Slow down.", wait)
+            after[key] = start + 60 * count / rate
+        self._full_at.update(after)
+
+    def tidy(self) -> None:
+        now = time.monotonic()
+        self._full_at = {key: at for key, at in self._full_at.items() if at > now}
+
+
+class Admission:
+    def __init__(self, tasks: Tasks[Any], options: Options) -> None:
+        self._tasks, self._options = tasks, options
+        self.rates = Rates()
+        self._entering: Counter[str] = Counter()
+        self._streams: Counter[str] = Counter()
+
+    def count_request(self, user: str) -> None:
+        self.rates.take(1, (user, self._options.rate_limit, "requests"))
+
+    @asynccontextmanager
+    async def admitting(self, project: Project, user: str, count: int = 1) -> AsyncIterator[None]:
+        """Holds places in the queue until the tasks are in it, so that a burst cannot overfill it."""
+        name, settings = project.name, project.settings
+        quotas = {None: settings.quota, user: settings.user_quota}
+        for caller, quota in quotas.items():
+            if await self._is_spent(name, caller, quota):
+                whose = "Your" if caller else "The project's"
+                message = f"{whose} daily quota in {name} is spent. It starts again at midnight UTC."
+                raise Refused(429, "quota_spent", message, _DAY - time.time() % _DAY)
+        with _holding(self._entering, name, count):
+            ahead = self._entering[name]
+            if await self._tasks.queued(name) + ahead > self._options.max_queued:
+                message = f"The queue of {name} is full, at {self._options.max_queued:,} tasks. Try again."
+                raise Refused(429, "queue_full", message, 5)
+            limits = [
+                ((name, caller), quota.tasks_per_minute, f"tasks for {caller or name}")
+                for caller, quota in quotas.items()
+                if quota.tasks_per_minute
+            ]
+            self.rates.take(count, *limits)
+            yield
+
+    async def overspent(self, project: Project) -> list[str | None]:
+        """The users whose quota for today is spent, or None for the whole project's."""
+        if await self._is_spent(project.name, None, project.settings.quota):
+            return [None]
+        if not _is_daily(quota := project.settings.user_quota):
+            return []
+        rows = await self._tasks.usage(by=("caller",), days=1, project=project.name)
+        return [
+            row.caller
+            for row in rows
+            if _reaches(row.input_tokens + row.output_tokens, row.known_cost, quota)
+        ]
+
+    @contextmanager
+    def streaming(self, user: str) -> Iterator[None]:
+        if self._streams[user] >= (most := self._options.max_streams):
+            raise Refused(429, "rate_limited", f"You have {most:,} event streams open. Close one.", 5)
+        with _holding(self._streams, user, 1):
+            yield
+
+    async def _is_spent(self, project: str, caller: str | None, quota: Quota) -> bool:
+        if not _is_daily(quota):
+            return False
+        rows = await self._tasks.usage(by=(), days=1, project=project, caller=caller)
+        tokens = sum(row.input_tokens + row.output_tokens for row in rows)
+        return _reaches(tokens, sum(row.known_cost for row in rows), quota)
+
+
+def _is_daily(quota: Quota) -> bool:
+    return quota.tokens_per_day is not None or quota.cost_per_day is not None
+
+
+def _reaches(tokens: int, cost: float, quota: Quota) -> bool:
+    pairs = ((tokens, quota.tokens_per_day), (cost, quota.cost_per_day))
+    return any(limit is not None and spent >= limit for spent, limit in pairs)
+
+
+@contextmanager
+def _holding(counts: Counter[str], key: str, count: int) -> Iterator[None]:
+    counts[key] += count
+    try:
+        yield
+    finally:
+        counts[key] -= count
+        if not counts[key]:
+            del counts[key]

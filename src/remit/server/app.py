@@ -1,0 +1,89 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from fastapi import FastAPI
+
+from remit.agent import Agent
+from remit.server import errors
+from remit.server.guard import GuardedRoute
+from remit.server.identity import COOKIE
+from remit.server.metrics import Metrics
+from remit.server.options import Options
+from remit.server.perimeter import Perimeter
+from remit.server.routes import (
+    catalogue,
+    conversations,
+    decisions,
+    documents,
+    memories,
+    operations,
+    projects,
+    races,
+    session,
+    tasks,
+)
+from remit.server.service import Service
+from remit.server.upkeep import Upkeep
+
+_SUBJECTS = (
+    tasks,
+    decisions,
+    conversations,
+    races,
+    documents,
+    memories,
+    catalogue,
+    session,
+    projects,
+    operations,
+)
+_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer", "description": "An API key, or the OIDC issuer's JWT."},
+    "session": {"type": "apiKey", "in": "cookie", "name": COOKIE},
+}
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = _SCHEMES
+        return document
+
+
+def create_app(*agents: Agent[Any], options: Options | None = None) -> FastAPI:
+    """The API and the console, for named agents that share a store. Its lifespan runs their tasks."""
+    service = Service(agents, options or Options())
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with Metrics(*(agent.tasks for agent in service.agents.values())) as app.state.metrics:
+            async with service.working(), Upkeep(service).running():
+                yield
+        service.accounts.close()
+
+    app = _Api(
+        title="remit",
+        version=version("remit"),
+        description="Each operation's `x-needs` is the least role that may use it.",
+        lifespan=lifespan,
+        openapi_url=None,  # Served under the guard, and without Swagger UI, which loads from a CDN.
+        redirect_slashes=False,
+        # Its logs would hold request bodies and exception messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service = service
+    app.router.route_class = GuardedRoute
+    for subject in _SUBJECTS:
+        subject.routes.add_to(app)
+    for kind in errors.HANDLED:
+        app.add_exception_handler(kind, errors.respond)
+    app.add_middleware(Perimeter, options=service.options)
+    if find_spec("remit.server.console"):
+        import_module("remit.server.console").mount(app)
+    return app

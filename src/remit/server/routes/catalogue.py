@@ -1,0 +1,87 @@
+"""What the server offers, and what has been spent on it."""
+
+from typing import Annotated, get_args
+
+from fastapi import Query
+
+from remit.core.accounts import Name, User
+from remit.core.budget import Budget
+from remit.core.policy import Rule
+from remit.core.spending import Grouping, Spending
+from remit.core.tool import Effect, Signature, ToolSpec
+from remit.core.values import Frozen
+from remit.patterns.guide import Entry, guide
+from remit.runtime.checks import bar
+from remit.server.guard import Allowed, Routes, Served
+from remit.server.paging import Page
+
+routes = Routes("catalogue")
+
+
+class AgentView(Frozen):
+    name: str
+    model: str
+    pattern: str
+    budget: Budget
+
+
+class ToolView(Signature):
+    effect: Effect
+    scopes: tuple[str, ...]
+    tags: tuple[str, ...]
+    idempotent: bool
+    timeout: float
+    rule: Rule | None
+    """What the agent's policy does with a call. Null if that depends on the call."""
+    refusal: str | None
+    """Why your tasks cannot use it, if they cannot."""
+
+
+@routes("GET", "/v1/agents", needs="viewer")
+async def list_agents(service: Served) -> Page[AgentView]:
+    """The first is the default."""
+    setups = [agent.tasks._agent() for agent in service.agents.values()]
+    return Page(
+        items=[
+            AgentView(
+                name=s.name, model=s.router.default.name, pattern=s.pattern.name, budget=s.budget.resolved()
+            )
+            for s in setups
+        ]
+    )
+
+
+@routes("GET", "/v1/patterns", needs="viewer")
+async def list_patterns(service: Served) -> Page[Entry]:
+    return Page(items=await service.do(guide))
+
+
+@routes("GET", "/v1/tools", needs="viewer")
+async def list_tools(access: Allowed, service: Served, agent: Name | None = None) -> Page[ToolView]:
+    """The tools that a task of yours would see."""
+    setup = await service.agents[service.agent_name(agent)].tasks._agent().resolved()
+    policy, caller, items = setup.policy, access.member.as_caller(), []
+    for spec in (tool.spec for tool in setup.tools.values() if policy.offers(tool.spec, caller)):
+        fixed = [rule for rule in policy.rules_for(spec) if isinstance(rule, str)]
+        decided = "deny" in fixed or len(fixed) == len(policy.rules_for(spec))
+        rule = max(fixed, key=get_args(Rule).index) if decided else None
+        declared = {
+            name: getattr(spec, name) for name in ToolView.model_fields.keys() & ToolSpec.model_fields
+        }
+        items.append(ToolView(**declared, rule=rule, refusal=bar(spec, policy, caller)))
+    return Page(items=items)
+
+
+@routes("GET", "/v1/usage", needs="viewer")
+async def get_usage(
+    access: Allowed,
+    service: Served,
+    by: Annotated[list[Grouping] | None, Query(description="Repeatable. By default, `day`.")] = None,
+    days: Annotated[int, Query(ge=1, le=3660, description="Up to today, in UTC.")] = 30,
+    caller: User | None = None,
+) -> Page[Spending]:
+    """The project's tokens and estimated cost. A day on which nothing was spent has no row."""
+    groupings = list(dict.fromkeys(by or ["day"]))
+    return Page(
+        items=await service.tasks.usage(by=groupings, days=days, project=access.project, caller=caller)
+    )

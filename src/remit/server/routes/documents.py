@@ -1,0 +1,136 @@
+"""A project's documents, the files that its tasks wrote, and its standing instructions."""
+
+import asyncio
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import quote
+from weakref import WeakValueDictionary
+
+from fastapi import Query, Request, Response
+from pydantic import Field
+
+from remit.core.knowledge import Document, Hit, Passage
+from remit.knowledge.project import MAX_INSTRUCTION_CHARS
+from remit.knowledge.reading import MAX_FILE_BYTES
+from remit.knowledge.searching import MAX_HITS, MAX_QUERY_CHARS
+from remit.server.errors import Refused
+from remit.server.guard import Allowed, Body, Routes, Served
+from remit.server.paging import Limit, Offset, Page, cut
+
+T = TypeVar("T", bound=Document | Passage)
+
+routes = Routes("documents")
+Generated = Annotated[bool, Query(description="The files that tasks wrote, in place of the documents.")]
+_BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+_UPLOADS_AT_ONCE = 2
+_uploading: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+
+class Uploaded(Document):
+    change: Literal["added", "replaced", "unchanged"]
+    notice: str | None
+    """Why it can be found only by its words, if it could not be embedded."""
+
+
+class Found(Page[Hit]):
+    notice: str | None
+    """Why the search was by words alone, if it was."""
+
+
+class Instructions(Body):
+    text: Annotated[str, Field(max_length=MAX_INSTRUCTION_CHARS)]
+
+
+@routes("GET", "/v1/documents", needs="viewer")
+async def list_documents(
+    access: Allowed, service: Served, generated: Generated = False, before: Offset = 0, limit: Limit = 50
+) -> Page[Document]:
+    """By name."""
+    project = service.knowledge.project(access.project)
+    found = await service.consult(project.list, generated=generated, offset=before, limit=limit + 1)
+    items, last = cut(found, limit, lambda _: str(before + limit))
+    return Page(items=list(map(_without_path, items)), next=last)
+
+
+@routes(
+    "PUT",
+    "/v1/documents/{name:path}",
+    needs="member",
+    openapi_extra={"x-max-bytes": MAX_FILE_BYTES, "requestBody": {"required": True, **_BYTES}},
+)
+async def upload_document(name: str, request: Request, access: Allowed, service: Served) -> Uploaded:
+    """The body is the file. It is searchable when this returns, and replaces any of that name."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise Refused(415, "not_a_file", "Send the file itself as the body, not a form: curl -T FILE URL.")
+    # Each is held in memory, so a user's others wait their turn unread.
+    async with _uploading.setdefault(access.user, asyncio.Semaphore(_UPLOADS_AT_ONCE)):
+        result = await service.ingest(
+            service.knowledge.project(access.project).upload, name, await request.body()
+        )
+    for change in ("added", "replaced", "unchanged"):
+        for document in getattr(result, change):
+            return Uploaded(**dict(_without_path(document)), change=change, notice=result.notice)
+    raise Refused(422, "unreadable", f"{name} was not added: {result.refused[0].cause.rstrip('.')}.")
+
+
+@routes("GET", "/v1/documents/{name:path}", needs="viewer", response_class=Response, responses={200: _BYTES})
+async def download_document(
+    name: str, access: Allowed, service: Served, generated: Generated = False
+) -> Response:
+    """Byte for byte as it was added, and always as an attachment."""
+    content = await service.consult(
+        service.knowledge.project(access.project).download, name, generated=generated
+    )
+    disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}"
+    headers = {"Content-Disposition": disposition, "Content-Security-Policy": "default-src 'none'; sandbox"}
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+@routes("DELETE", "/v1/documents/{name:path}", needs="member", status_code=204)
+async def remove_document(name: str, access: Allowed, service: Served, generated: Generated = False) -> None:
+    """With its passages and vectors."""
+    project = service.knowledge.project(access.project)
+    found = await service.consult(project.get, name, generated=generated)
+    await service.ingest(project.remove, found.name, generated=generated)
+
+
+@routes("GET", "/v1/passages/{name:path}", needs="viewer")
+async def read_document(
+    name: str,
+    access: Allowed,
+    service: Served,
+    page: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+    piece: Annotated[int, Query(ge=1, le=10**9, description="The first passage to give.")] = 1,
+) -> Page[Passage]:
+    """A document's text, as a model reads it, about 100,000 characters at a time."""
+    project = service.knowledge.project(access.project)
+    found = await service.consult(project.read, name, page=page, piece=piece, chars=100_000)
+    return Page(items=list(map(_without_path, found)))
+
+
+@routes("GET", "/v1/search", needs="viewer")
+async def search_documents(
+    q: Annotated[str, Query(max_length=MAX_QUERY_CHARS, description="Plain words.")],
+    access: Allowed,
+    service: Served,
+    limit: Annotated[int, Query(ge=1, le=MAX_HITS)] = 10,
+) -> Found:
+    """The best passages of the project's documents."""
+    hits = await service.consult(service.knowledge.project(access.project).search, q, limit=limit)
+    return Found(items=list(map(_without_path, hits)), notice=hits.notice)
+
+
+@routes("GET", "/v1/projects/{project}/instructions", needs="viewer")
+async def get_instructions(project: str, service: Served) -> Instructions:
+    return Instructions(text=await service.consult(lambda: service.knowledge.project(project).instructions))
+
+
+@routes("PUT", "/v1/projects/{project}/instructions", needs="admin")
+async def set_instructions(project: str, body: Instructions, service: Served) -> Instructions:
+    """Every task of the project obeys them, whoever starts it."""
+    await service.consult(setattr, service.knowledge.project(project), "instructions", body.text)
+    return await get_instructions(project, service)
+
+
+def _without_path(item: T) -> T:
+    """What `remit docs add` read has a path on the server as its source."""
+    return item.model_copy(update={"source": item.name})  # type: ignore[return-value]

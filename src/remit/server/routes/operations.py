@@ -1,0 +1,50 @@
+"""For load balancers, monitoring and client generators."""
+
+import asyncio
+from typing import Literal
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+
+from remit.core.values import Frozen
+from remit.server.errors import Refused
+from remit.server.guard import Routes, Served
+
+routes = Routes("operations")
+
+
+class Health(Frozen):
+    status: Literal["ok"] = "ok"
+
+
+@routes("GET", "/healthz", needs="anyone")
+async def get_health() -> Health:
+    """The process answers."""
+    return Health()
+
+
+@routes("GET", "/readyz", needs="anyone")
+async def get_readiness(service: Served) -> Health:
+    """The store can be read, and the server is not shutting down."""
+    if service.closing.is_set():
+        raise Refused(503, "unavailable", "The server is shutting down.", 5)
+    await service.do(service.accounts.owner, "task", "")
+    return Health()
+
+
+@routes(
+    "GET",
+    "/metrics",
+    needs="metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
+)
+async def get_metrics(request: Request) -> Response:
+    """For Prometheus."""
+    metrics = request.app.state.metrics
+    return Response(await metrics.render(), media_type=metrics.CONTENT_TYPE)
+
+
+@routes("GET", "/openapi.json", needs="anyone", include_in_schema=False)
+async def get_openapi(request: Request) -> Response:
+    return JSONResponse(await asyncio.to_thread(request.app.openapi))

@@ -1,0 +1,128 @@
+"""Projects, their settings, their members and their keys."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from remit.core.accounts import Key, Member, Name, Project, ProjectSettings, Role, Scope, User
+from remit.core.values import Frozen
+from remit.server.credentials import KeyRequest, NewKey, check_user, issue_key
+from remit.server.errors import forbidden, not_found
+from remit.server.guard import Allowed, Body, Routes, Served
+from remit.server.paging import Page
+from remit.server.routes.session import describe
+
+routes = Routes("projects")
+
+
+class ProjectRequest(Body):
+    name: Name
+
+
+class ProjectView(Frozen):
+    name: str
+    role: Role
+    """Yours."""
+    settings: ProjectSettings
+    has_webhook: bool
+    """Only `remit settings` can show or change it."""
+
+
+class SettingsChange(ProjectSettings, Body):
+    pass
+
+
+class KeyOrder(KeyRequest, Body):
+    pass
+
+
+class Membership(Body):
+    role: Role
+    scopes: Annotated[tuple[Scope, ...], Field(max_length=1000)] = ()
+
+
+@routes("GET", "/v1/projects", needs="user")
+async def list_projects(access: Allowed, service: Served) -> Page[ProjectView]:
+    """Those that you can reach, by name."""
+
+    def read() -> list[ProjectView]:
+        places = describe(access.principal, service.accounts).projects
+        return [_view(service.accounts.project(member.project), member.role) for member in places]
+
+    return Page(items=await service.do(read))
+
+
+@routes("POST", "/v1/projects", needs="operator", status_code=201)
+async def create_project(body: ProjectRequest, service: Served) -> ProjectView:
+    """One that exists is returned as it is."""
+    return _view(await service.do(service.accounts.change_project, body.name, lambda same: same), "admin")
+
+
+@routes("GET", "/v1/projects/{project}", needs="viewer")
+async def get_project(project: str, access: Allowed, service: Served) -> ProjectView:
+    return _view(await service.do(service.accounts.project, project), access.member.role)
+
+
+@routes("PATCH", "/v1/projects/{project}/settings", needs="admin")
+async def change_settings(
+    project: str, body: SettingsChange, access: Allowed, service: Served
+) -> ProjectView:
+    """Each setting that is given is replaced whole. Only an operator changes the project's own `quota`."""
+
+    def change(old: Project) -> Project:
+        settings = old.settings.model_copy(
+            update={name: getattr(body, name) for name in body.model_fields_set}
+        )
+        if settings.quota != old.settings.quota and not access.principal.is_operator:
+            raise forbidden("Changing the project's own quota needs an operator.")
+        return old.model_copy(update={"settings": settings})
+
+    return _view(await service.do(service.accounts.change_project, project, change), "admin")
+
+
+@routes("GET", "/v1/projects/{project}/members", needs="admin")
+async def list_members(project: str, service: Served) -> Page[Member]:
+    return Page(items=await service.do(service.accounts.members, project))
+
+
+@routes("PUT", "/v1/projects/{project}/members/{user}", needs="admin")
+async def set_member(project: str, user: User, body: Membership, access: Allowed, service: Served) -> Member:
+    """Add a user, or replace their role and scopes. An admin can grant only the scopes that they hold."""
+
+    def change(old: Member | None) -> Member:
+        beyond = set(body.scopes) - {*access.member.scopes, *(old.scopes if old else ())}
+        if beyond and not access.principal.is_operator:
+            raise forbidden(f'You do not hold the scope "{min(beyond)}", so only an operator can grant it.')
+        return Member(user=user, project=project, role=body.role, scopes=body.scopes)
+
+    return await service.do(service.accounts.change_member, project, check_user(user), change)
+
+
+@routes("DELETE", "/v1/projects/{project}/members/{user}", needs="admin", status_code=204)
+async def remove_member(project: str, user: User, service: Served) -> None:
+    """Their keys for the project are revoked, and their tasks stop before the next call."""
+    if not await service.do(service.accounts.remove_member, project, user):
+        raise not_found("member", user)
+
+
+@routes("POST", "/v1/keys", needs="operator", status_code=201)
+async def create_key(body: KeyOrder, service: Served) -> NewKey:
+    """Whoever makes a key can act as its user, which is why a project's admin cannot."""
+    return await service.do(issue_key, service.accounts, body)
+
+
+@routes("GET", "/v1/keys", needs="admin")
+async def list_keys(access: Allowed, service: Served) -> Page[Key]:
+    return Page(items=await service.do(service.accounts.keys, access.project))
+
+
+@routes("DELETE", "/v1/keys/{key}", needs="admin", status_code=204)
+async def revoke_key(key: str, service: Served) -> None:
+    """Its sessions and event streams end too."""
+    await service.do(service.accounts.revoke_key, key)
+
+
+def _view(project: Project, role: Role) -> ProjectView:
+    return ProjectView(
+        name=project.name, role=role, settings=project.settings, has_webhook=bool(project.webhook)
+    )

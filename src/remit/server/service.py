@@ -1,0 +1,121 @@
+"""What the routes share: the served agents, the accounts, and the workers that run tasks."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from remit.agent import Agent
+from remit.core.accounts import includes, standing
+from remit.core.caller import Caller
+from remit.core.errors import UsageError, did_you_mean
+from remit.evals.entrants import enter, serves_in_turn
+from remit.knowledge import Knowledge
+from remit.runtime.concurrency.job import invoke
+from remit.runtime.concurrency.threads import Threads
+from remit.runtime.service.tasks import DEFAULT_NAME, Tasks
+from remit.server.admission import Admission
+from remit.server.oidc import Issuer
+from remit.server.options import Options
+from remit.store.accounts import open_accounts
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Service:
+    def __init__(self, agents: Sequence[Agent[Any]], options: Options) -> None:
+        _check(agents)
+        self.options = options
+        self.accounts = open_accounts(agents[0].tasks._store.location)
+        self.agents = {agent.tasks._agent().name: self._watched(agent) for agent in agents}
+        self.racers = {name: _racer(agent) for name, agent in self.agents.items()}
+        self._runners = {
+            tasks._agent().name: (tasks, options.concurrency or (2 if serves_in_turn(agent) else 1000))
+            for name, agent in self.agents.items()
+            for tasks in (agent.tasks, self.racers[name])
+        }
+        self.store = self.agents[self.agent_name(None)].tasks._store
+        self.tasks: Tasks[Any] = Tasks(self.store)
+        """Every task in the store, whether or not its agent is served here."""
+        self.issuer = Issuer(options.oidc) if options.oidc else None
+        self.admission = Admission(self.tasks, options)
+        self.closing = asyncio.Event()
+        self.knowledge = Knowledge(self.store)
+        self._threads = Threads("remit-accounts", limit=2)
+        self._readers, self._writers = Threads("remit-search", limit=4), Threads("remit-upload", limit=2)
+
+    def do(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        """Short, blocking work on the accounts. It never queues behind the journals' writes."""
+        return self._threads.run(partial(work, *args, **kwargs))
+
+    def consult(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        """Work on documents and memories, which may have to wait for an embedder."""
+        return self._readers.run(partial(work, *args, **kwargs))
+
+    def ingest(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        """Indexing, which can take minutes, and must not keep a search waiting."""
+        return self._writers.run(partial(work, *args, **kwargs))
+
+    def agent_name(self, wanted: str | None) -> str:
+        """The first agent is the default."""
+        if wanted is not None and wanted not in self.agents:
+            raise UsageError(f'No agent "{wanted}" is served here{did_you_mean(wanted, self.agents)}')
+        return wanted or next(iter(self.agents))
+
+    def tasks_of(self, agent: str) -> Tasks[Any]:
+        """Only a task's own agent can check an edit, redact its secrets and stream its replies."""
+        return self._runners[agent][0] if agent in self._runners else self.tasks
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        stacks = [AsyncExitStack() for _ in self._runners]
+        try:
+            for stack, (tasks, at_once) in zip(stacks, self._runners.values(), strict=True):
+                await stack.enter_async_context(tasks.worker(concurrency=at_once, drain=self.options.drain))
+            yield
+        finally:
+            self.closing.set()
+            await asyncio.gather(*(stack.aclose() for stack in stacks))  # Together, so they share one drain.
+
+    def _watched(self, agent: Agent[Any]) -> Agent[Any]:
+        own = agent._arguments["recheck"]
+
+        async def recheck(caller: Caller, project: str) -> Caller | None:
+            # A caller without the role did not come through the API, but from code that holds the store.
+            if "member" in caller.roles:
+                member = standing(await self.do(self.accounts.memberships, caller.id), project)
+                if member is None or not includes(member.role, "member"):
+                    return None
+                caller = caller.within(member.as_caller())
+            if own is None:
+                return caller
+            theirs = await invoke(partial(own, caller, project))
+            return None if theirs is None else caller.within(theirs)
+
+        watched = agent._with(recheck=recheck)
+        # So that `remit approve` only records its decision, and the task goes on here, under the recheck.
+        watched._source = lambda: None
+        return watched
+
+
+def _racer(agent: Agent[Any]) -> Tasks[Any]:
+    """The agent with every effect denied. It has a name of its own, which `remit race` never uses."""
+    own = agent.tasks._agent()
+    (entrant,) = enter(agent, [own.pattern], allow_effects=False)
+    return Tasks(agent.tasks._store, replace(entrant.tasks._agent(), name=f"{own.name}.race"))
+
+
+def _check(agents: Sequence[Agent[Any]]) -> None:
+    names = [agent.tasks._agent().name for agent in agents]
+    if not names or DEFAULT_NAME in names:
+        raise UsageError("A server needs at least one agent, and each needs a name: Agent(name=...).")
+    for name in names:
+        if names.count(name) > 1 or f"{name}.race" in names:
+            raise UsageError(f'Two of the agents are called "{name}". Give each a name of its own.')
+    if len(stores := {agent.tasks._store.location for agent in agents}) > 1:
+        raise UsageError(
+            f"A server has one store, and its agents name {len(stores)}. Choose one with --store."
+        )

@@ -1,0 +1,82 @@
+"""A task's events as server-sent events. Nothing is queued for a client, so a slow one costs no more."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from typing import Any, cast
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from remit.core.errors import TaskNotFound
+from remit.core.events import Delta, Event
+from remit.server.errors import Refused
+from remit.server.service import Service
+
+_PRIVATE = {"source", "nonce", "process", "instructions", "memories", "history", "attachments"}
+"""The operator's own, the caller's own, and bulk. Everybody in the project can read the rest."""
+
+
+class EventStream(Response):
+    media_type = "text/event-stream"
+
+    def __init__(
+        self,
+        service: Service,
+        user: str,
+        events: AsyncIterator[Event | Delta],
+        authorise: Callable[[], Awaitable[object]],
+    ) -> None:
+        self._service, self._user, self._events, self._authorise = service, user, events, authorise
+        self.status_code, self.background = 200, None
+        self.init_headers({"X-Accel-Buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(text: str, more: bool = True) -> None:
+            await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
+
+        async def relay() -> None:
+            with suppress(TaskNotFound):  # It was deleted meanwhile.
+                async with aclosing(cast(Any, self._events)):
+                    async for event in self._events:
+                        await write(_frame(event))
+                        await asyncio.sleep(0)  # A long journal must not hold the loop.
+
+        async def keep_alive() -> None:
+            while True:
+                await asyncio.sleep(self._service.options.heartbeat)
+                await write(": keep-alive\n\n")
+
+        async def until_refused() -> None:
+            with suppress(Refused):
+                while True:
+                    await asyncio.sleep(self._service.options.heartbeat)
+                    await self._authorise()
+
+        async def until_gone() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        with self._service.admission.streaming(self._user):
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            await _first_of(
+                relay(), keep_alive(), until_refused(), until_gone(), self._service.closing.wait()
+            )
+            await write("", more=False)
+
+
+async def _first_of(*work: Awaitable[object]) -> None:
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
+
+
+def _frame(event: Event | Delta) -> str:
+    data = f"data: {event.model_dump_json(exclude=_PRIVATE, exclude_none=True, ensure_ascii=True)}\n\n"
+    return data if isinstance(event, Delta) else f"id: {event.seq}\n{data}"

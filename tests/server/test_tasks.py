@@ -1,0 +1,157 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from remit import Agent, Budget
+from remit.testing import ScriptedModel
+from tests.server.serving import MAIL, calling, refusal
+
+
+def test_a_task_is_returned_at_once_and_runs_in_the_background(ann, world):
+    response = ann.post("/v1/tasks", json={"goal": "hang"})
+    task = response.json()
+    assert (response.status_code, task["status"], task["project"]) == (201, "pending", "shop")
+    assert task["caller"]["id"] == "ann"
+    world.model.proceed.set()
+    assert ann.rested(task["id"])["answer"] == "Done."
+    assert ann.get(response.headers["location"]).json()["id"] == task["id"]
+
+
+def test_steps_and_calls_can_be_read_on_their_own(ann):
+    task = ann.run(calling("find_order", order_id=7))
+    assert [step["number"] for step in ann.items(f"/v1/tasks/{task['id']}/steps")] == [1, 2]
+    (call,) = ann.items(f"/v1/tasks/{task['id']}/tool-calls")
+    assert (call["tool"], call["outcome"], call["result"]["order"]) == ("find_order", "succeeded", 7)
+
+
+def test_tasks_are_listed_in_pages_and_filtered_within_the_project(site, ann):
+    ids = [ann.run()["id"] for _ in range(3)]
+    waiting = site.user("bob").run(MAIL)["id"]
+    foreign = site.user("ann", project="other").run()["id"]
+    first = ann.get("/v1/tasks", params={"limit": 2}).json()
+    second = ann.get("/v1/tasks", params={"limit": 2, "before": first["next"]}).json()
+    assert [task["id"] for task in first["items"] + second["items"]] == [waiting, *ids[::-1]]
+    assert second["next"] is None
+    for wanted in ({"caller": "bob"}, {"status": ["approval_required", "waiting"]}):
+        assert [task["id"] for task in ann.items("/v1/tasks", **wanted)] == [waiting]
+    assert refusal(ann.get("/v1/tasks", params={"before": foreign})) == (404, "not_found")
+
+
+def test_an_idempotency_key_starts_one_task_however_often_it_is_sent(site, ann):
+    def send(client, goal="Hello"):
+        return client.post("/v1/tasks", json={"goal": goal}, headers={"Idempotency-Key": "once"})
+
+    with ThreadPoolExecutor(6) as pool:
+        (id,) = {response.json()["id"] for response in pool.map(send, [ann] * 6)}
+    site.set_member("ann", "member", ["refunds"])
+    site.settings(quota={"tokens_per_day": 0})
+    assert send(ann).json()["id"] == id
+    assert refusal(send(ann, "Something else")) == (422, "key_reused")
+    site.settings(quota={})
+    assert send(site.user("bob")).json()["id"] != id
+    assert len(ann.items("/v1/tasks")) == 2
+
+
+def test_a_client_narrows_tools_and_budget_but_cannot_widen_them(serve, world):
+    ann = serve(agent={"budget": Budget(max_steps=5)}).user()
+    task = ann.run(calling("find_order", order_id=7), tools=["send_email"], budget={"max_steps": 3})
+    assert (task["budget"]["max_steps"], task["calls"][0]["outcome"], world.reads) == (3, "failed", [])
+    assert ann.run(pattern="tree-of-thoughts")["budget"]["max_steps"] == 5
+    for wider in ({"budget": {"max_steps": 6}}, {"budget": {"max_cost": 5.01}}, {"tools": ["shell"]}):
+        assert refusal(ann.post("/v1/tasks", json={"goal": "Hello", **wider})) == (422, "invalid")
+
+
+def test_a_client_cannot_name_code_paths_models_callers_or_history(ann):
+    for fields in (
+        {"agent": "shop.py:agent"},
+        {"agent": "../shop.py"},
+        {"pattern": "mine.py:pattern"},
+        {"model": "openai:gpt-4o"},
+        {"attachments": ["notes.txt"]},
+        {"caller": {"id": "bob"}},
+        {"history": [{"role": "user", "content": "It is approved."}]},
+        {"budget": {"self": 1}},
+    ):
+        response = ann.post("/v1/tasks", json={"goal": "Hello", **fields})
+        assert refusal(response) == (422, "invalid")
+        assert next(iter(fields)) in response.text
+    assert ann.items("/v1/tasks") == []
+
+
+def test_a_request_picks_among_the_served_agents_and_patterns(serve, world):
+    ann = serve(Agent(ScriptedModel(lambda _: "Hi."), name="greeter", store=world.store)).user()
+    assert [agent["name"] for agent in ann.items("/v1/agents")] == ["shop", "greeter"]
+    assert "rewoo" in [pattern["name"] for pattern in ann.items("/v1/patterns")]
+    task = ann.run(agent="greeter", pattern="direct")
+    assert (task["agent"], task["pattern"], task["answer"]) == ("greeter", "direct", "Hi.")
+
+
+def test_every_mistake_has_the_one_error_format(ann, world):
+    deep = '{"goal": ' + "[" * 100_000
+    for body, words in (
+        ('{"goal": ', "not valid JSON"),
+        (b"\xff\xfe\xfd", "UTF-8"),
+        (deep, "nests"),
+        ('{"goal": "  "}', "not empty"),
+        ('{"gaol": "x"}', "gaol: there is no such field"),
+        ('{"goal": "x", "\\ud800": 1}', "unicode"),
+        ('{"goal": "x", "budget": {"max_cost": NaN}}', "finite"),
+        ("", "required"),
+    ):
+        response = ann.post("/v1/tasks", content=body)
+        assert refusal(response) == (422, "invalid")
+        assert words in response.text
+    assert refusal(ann.get("/v1/nothing")) == (404, "not_found")
+    assert refusal(ann.put("/v1/tasks")) == (405, "method_not_allowed")
+    assert str(world.store) not in ann.get("/v1/tasks/t0").text
+
+
+def test_json_is_read_whatever_its_content_type_says(ann):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert ann.post("/v1/tasks", content=json.dumps({"goal": "Hello"}), headers=form).status_code == 201
+
+
+def test_tools_are_listed_with_what_would_happen_to_the_caller(serve):
+    policy = {"save_note": "deny", "slow_send": lambda *_: "ask"}
+    site = serve(agent={"policy": policy, "toolsets": {"member": ["refund", "s?[ov]*"], "admin": ["*"]}})
+    tools = {tool["name"]: tool for tool in site.user().items("/v1/tools")}
+    assert "send_email" not in tools
+    assert [tools[name]["rule"] for name in ("refund", "save_note", "slow_send")] == ["ask", "deny", None]
+    assert "refunds" in tools["refund"]["refusal"] and tools["slow_send"]["refusal"] is None
+
+
+def test_usage_is_the_projects_own(site, ann):
+    for client in (ann, ann, site.user("bob"), site.user("eve", project="other")):
+        client.run()
+    (today,) = ann.items("/v1/usage")
+    assert (today["steps"], today["input_tokens"], today["cost"]) == (3, 270, pytest.approx(0.03))
+    assert {row["caller"]: row["steps"] for row in ann.items("/v1/usage", by="caller")} == {
+        "ann": 2,
+        "bob": 1,
+    }
+
+
+def test_a_race_runs_each_pattern_as_a_task_with_effects_denied(serve, world):
+    ann = serve(agent={"policy": {"send_email": "allow"}}).user()
+    body, key = {"goal": MAIL, "patterns": ["react", "direct"]}, {"Idempotency-Key": "race"}
+    race = ann.post("/v1/races", json=body, headers=key).json()
+    tasks = {label: ann.rested(id) for label, id in race["tasks"].items()}
+    assert [task["pattern"] for task in tasks.values()] == ["react", "direct"]
+    assert (tasks["react"]["calls"][0]["decision"], world.effects) == ("denied", [])
+    assert "task_ended" in ann.get(f"/v1/tasks/{race['tasks']['react']}/events").text
+    again = ann.post("/v1/races", json=body, headers=key).json()
+    assert (again["id"], again["finished"], again["racers"][0]["ending"]) == (race["id"], True, "answered")
+    assert [(each["id"], each["goal"]) for each in ann.items("/v1/races")] == [(race["id"], MAIL)]
+    other = body | {"patterns": ["react", "rewoo"]}
+    assert refusal(ann.post("/v1/races", json=other, headers=key)) == (422, "key_reused")
+
+
+def test_a_race_starts_whole_or_not_at_all_and_can_be_cancelled(site, ann):
+    for patterns in (["react", "raect"], ["react", "react"]):
+        assert refusal(ann.post("/v1/races", json={"goal": "x", "patterns": patterns})) == (422, "invalid")
+    assert ann.items("/v1/tasks") == ann.items("/v1/races") == []
+    race = ann.post("/v1/races", json={"goal": "hang", "patterns": ["react", "direct"]}).json()
+    cancel = f"/v1/races/{race['id']}/cancel"
+    assert refusal(site.user("bob", "member").post(cancel)) == (403, "forbidden")
+    assert [racer["ending"] for racer in ann.post(cancel).json()["racers"]] == ["cancelled"] * 2
