@@ -104,4 +104,4 @@ def test_every_command_is_documented():
         command for group in app.registered_groups for command in group.typer_instance.registered_commands
     ]
 
-    assert [c for c in commands if f"`{c.name or c.callback.__name__}" not in page] == []
+    assert [name for c in commands if f"`{(name := c.name or c.callback.__name__)}" not in page] == []

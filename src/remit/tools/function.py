@@ -1,5 +1,6 @@
 """`@tool`: a plain function, declared to the runtime."""
 
+import copy
 import functools
 import inspect
 import sys
@@ -130,6 +131,12 @@ class FunctionTool(Tool, Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<tool {self.spec.name}: {self.spec.effect}>"
+
+    def _run_by(self, function: Callable[P, R]) -> "FunctionTool[P, R]":
+        """The same declaration on another function. Declaring takes a millisecond, too long for every run."""
+        twin = copy.copy(self)
+        twin._function = function
+        return twin
 
     def normalise(self, arguments: dict[str, Json]) -> dict[str, Json]:
         return self._parameters.normalise(arguments)

@@ -1,10 +1,13 @@
 """The runtime's own tool, offered once a result has been clipped or left out: it reads from the journal."""
 
+from functools import cache
+from typing import Any
+
 from remit.core.task import view_call
 from remit.core.tool import READ_ON, Signature, Tool, ToolError
 from remit.runtime.asking.labels import clip_length
 from remit.runtime.journal.writer import Journal
-from remit.tools.function import tool
+from remit.tools.function import FunctionTool, tool
 
 READ_RESULT = Signature(
     name=READ_ON,
@@ -20,7 +23,6 @@ READ_RESULT = Signature(
 def result_reader(journal: Journal, path: str, page_tokens: int) -> Tool:
     """It reads only under `path`, so an agent that is used as a tool cannot read its parent's results."""
 
-    @tool(effect="read", name=READ_ON, trusted=True)
     async def read_result(result: str | int | float, offset: int = 0) -> str:
         state = journal.state
         id = state.call_ids.get(str(result)) if str(result).startswith(path) else None
@@ -32,4 +34,12 @@ def result_reader(journal: Journal, path: str, page_tokens: int) -> Tool:
         rest = f'For more, use result="{result}" and offset={end}' if end < len(text) else "This is the end"
         return f"{text[start:end]}\n[{rest}.]"
 
-    return read_result
+    return _declaration()._run_by(read_result)
+
+
+@cache
+def _declaration() -> FunctionTool[..., Any]:
+    async def read_result(result: str | int | float, offset: int = 0) -> str:
+        raise NotImplementedError
+
+    return tool(effect="read", name=READ_ON, trusted=True)(read_result)

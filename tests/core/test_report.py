@@ -1,0 +1,105 @@
+import pytest
+from pydantic import BaseModel
+
+from remit import Agent, ToolError, tool
+from remit.core.claims import MAX_CLAIMS
+from remit.testing import ScriptedModel, call
+
+
+@tool(effect="read")
+def look(key: str = "") -> dict:
+    if key:
+        raise ToolError(f"No {key}.")
+    return {
+        "population": 1910000,
+        "share": 33.33333,
+        "row": "3,45,6",
+        "price": "1.234,50 EUR",
+        "passages": [
+            {"cite": "plan.pdf, p. 2", "text": "The bridge   will open in\nMay, if it\u2019s dry."},
+            {"cite": "plan.pdf, p. 3", "text": "x"},
+            {"cite": "notes.md, Costs, fees > Rent", "text": "y"},
+        ],
+    }
+
+
+@tool(effect="external")
+def send(to: str) -> str:
+    return "sent"
+
+
+def report(answer, first=None, **options):
+    model = ScriptedModel([first or call("look"), answer])
+    return Agent(model, tools=[look], store=":memory:", **options).run("Is it over 800?").report
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It is 1,910,000, which is over 800.",
+        "1.910.000 people, or 33.3% or 33.33%.",
+        "45 of them cost $1,234.5.",
+        "1. First\n2) Second\n### Step 7: third",
+        'It says "the bridge will open in May" and \u201cThe bridge ... if it\'s dry\u201d.',
+        'The "new" B52 model.',
+    ],
+)
+def test_figures_and_quotations_that_were_read_pass_in_any_format(answer):
+    assert report(answer).unverified == ()
+
+
+@pytest.mark.parametrize(
+    ("answer", "doubted"),
+    [
+        ("It is 191,000.", "191,000"),
+        ("It is 1910.", "1910"),
+        ("About 33.4%.", "33.4"),
+        ("Some 80 people.", "80"),
+        ('It says "the bridge will close in May".', '"the bridge will close in May"'),
+    ],
+)
+def test_those_that_were_not_are_marked(answer, doubted):
+    assert report(answer).unverified == (doubted,)
+    assert f"unverified: {doubted}" in str(report(answer))
+
+
+def test_an_error_that_repeats_the_models_figure_does_not_verify_it():
+    assert report("It is 777.", call("look", key="777")).unverified == ("777",)
+
+
+def test_typed_output_has_its_figures_checked_and_its_strings_left_alone():
+    class Town(BaseModel):
+        description: str
+        people: int
+
+    assert report('{"description": "a rather large town", "people": 5}', output=Town).unverified == ("5",)
+
+
+def test_a_flood_of_figures_is_not_passed_over_in_silence():
+    answer = " ".join(f"n={n}" for n in range(5000, 5005 + MAX_CLAIMS))
+    assert report(answer).unverified[-1] == "5 more, which were not checked"
+
+
+@pytest.mark.parametrize(
+    ("cited", "calls"),
+    [
+        ("[plan.pdf, p. 2]", ["c1"]),
+        ("(plan.pdf, page 2)", ["c1"]),
+        ("[plan.pdf, pp. 2-3; notes.md]", ["c1", "c1"]),
+        ("[notes.md, Costs, fees > Rent]", ["c1"]),
+        ("[plan.pdf, p. 9]", [None]),
+        ("[plan.pdf, pp. 2-4]", [None]),
+        ("[other.docx]", [None]),
+        ("[sic] [a.md](a.md) [3.5]", []),
+    ],
+)
+def test_each_citation_is_checked_against_what_was_retrieved(cited, calls):
+    found = report(f"It opens in May {cited}.")
+    assert [citation.call for citation in found.citations] == calls
+    assert ("never retrieved" in str(found)) == (None in calls)
+
+
+def test_printing_the_report_contradicts_a_false_claim():
+    agent = Agent(ScriptedModel([call("send", to="a"), "I sent it."]), tools=[send], store=":memory:")
+    task = agent.reject(agent.run("Send.").id, "c1")
+    assert str(task.report).startswith("not done: c1 send (rejected")
