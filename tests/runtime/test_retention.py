@@ -5,7 +5,6 @@ import json
 import random
 import re
 import sqlite3
-import time
 from contextlib import closing
 from datetime import timedelta
 
@@ -169,6 +168,6 @@ async def test_an_export_has_a_line_for_each_task_with_its_whole_journal(world):
     assert (second["id"], second["status"], "hunter22" in text) == ("b", "approval_required", False)
     events = [decode(json.dumps(event)) for event in first["events"]]
     assert (events, type(events[-1])) == (agent.tasks._store.read("a"), TaskEnded)
-    time.sleep(0.005)
+    await asyncio.sleep(0.005)
     old = [json.loads(line)["id"] async for line in agent.tasks.export(older_than=timedelta(0))]
-    assert old == ["a", "c"]
+    assert (old, [line async for line in agent.tasks.export([])]) == (["a", "c"], [])

@@ -74,6 +74,7 @@ def instructions_run(store, work):
         lambda tasks: asyncio.run(tasks.list(status=["failed", "waiting"])),
         lambda tasks: asyncio.run(tasks.list(conversation="chat")),
         lambda tasks: asyncio.run(tasks.list(project="other")),
+        lambda tasks: asyncio.run(tasks.list(caller="nobody")),
     ],
 )
 def test_a_look_costs_no_more_for_the_thousands_of_tasks_that_it_is_not_about(world, look):

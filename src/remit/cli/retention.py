@@ -102,7 +102,7 @@ def export(
         if not Path(tasks._store.location).exists() and "://" not in tasks._store.location:
             raise UsageError(f"There is no store at {tasks._store.location}. Name one with --store.")
         scope = "default" if project is None and not task_ids else project
-        lines = tasks.export(*task_ids or (), project=scope, older_than=age)
+        lines = tasks.export(task_ids or None, project=scope, older_than=age)
         if output and to_file:
             with _new_file(output) as file:
                 block_on(write(lines, file))

@@ -57,8 +57,9 @@ def log_event(state: State, event: Event) -> None:
         what, began = f"call {event.call}", attempts[: event.attempt][-1].started
     else:
         return
-    extra = {"remit": {"message": f"{what} ended", **about, "seconds": round(event.at - began, 3)}}
-    logger.info("task %s %s took %.3f s", task, what, event.at - began, extra=extra)
+    seconds = round(event.at - began, 3)
+    timing = {"message": f"{what} ended", **about, "seconds": seconds}
+    logger.info("task %s %s took %.3f s", task, what, seconds, extra={"remit": timing})
 
 
 def log_exception(what: str, error: BaseException, secrets: Secrets | None = None) -> None:

@@ -89,4 +89,6 @@ def _index_for(wanted: TaskFilter) -> str:
         return "INDEXED BY tasks_by_status"
     if wanted.project is None:
         return "NOT INDEXED"
+    if wanted.caller is not None:
+        return "INDEXED BY tasks_by_caller"
     return f"INDEXED BY tasks_by_{'status' if wanted.statuses else 'project'}"

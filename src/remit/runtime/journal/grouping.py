@@ -66,7 +66,8 @@ class Appender:
             return error
 
     def _reset(self) -> None:
-        self._pid, self._lock, self._writing = os.getpid(), threading.Lock(), False
+        self._pid, self._lock = os.getpid(), threading.Lock()
+        self._writing: bool = False
         self._waiting: deque[tuple[Append, asyncio.Future[bool]]] = deque()
 
 

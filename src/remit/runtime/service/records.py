@@ -102,15 +102,20 @@ class Records:
         return ids if dry_run else await retention.delete(self._link, ids, wanted.updated_before)
 
     async def export(
-        self, *task_ids: str, project: str | None = None, older_than: timedelta | None = None
+        self,
+        task_ids: Sequence[str] | None = None,
+        *,
+        project: str | None = None,
+        older_than: timedelta | None = None,
     ) -> AsyncIterator[str]:
         """Lines of JSON, one for each task, with its events: those named, or else the agent's, oldest first.
 
         With `older_than`, the tasks that `prune` would delete. A `project` of None is every project.
         """
-        if task_ids and older_than is not None:
+        if task_ids is not None and older_than is not None:
             raise UsageError("Give either the ids of the tasks to export or an age, not both.")
-        if task_ids:
+        if task_ids is not None:
+            task_ids = [task_ids] if isinstance(task_ids, str) else task_ids
             ids = await self._link.do(retention.named, self._store, task_ids, project, ended=False)
         else:
             every = TaskFilter(project=project, agent=self._name)

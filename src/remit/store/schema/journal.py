@@ -18,6 +18,7 @@ def create(db: sqlite3.Connection) -> None:
     # None covers `updated` or `head`, which change at every append.
     db.execute("CREATE UNIQUE INDEX tasks_by_id ON tasks (id)")
     db.execute("CREATE INDEX tasks_by_project ON tasks (project)")
+    db.execute("CREATE INDEX tasks_by_caller ON tasks (caller, project)")
     db.execute("CREATE INDEX tasks_by_status ON tasks (status, project)")
     db.execute("CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation IS NOT NULL")
     db.execute(f"CREATE INDEX tasks_in_line ON tasks (agent, project) WHERE {CAN_RUN}")
