@@ -128,9 +128,8 @@ async def scenario(node, side, name, *flags):
     judged = [check for check in checks if check["status"] != "INFO"]
     others = [check for check in judged if check["status"] != "SUCCESS"]
     passed = ran.returncode == 0 and judged and not others
-    print(
-        f"{side:7}{name:30}{'pass' if passed else 'FAIL'}  {len(judged) - len(others)} of {len(judged)} checks"
-    )
+    score = f"{len(judged) - len(others)} of {len(judged)} checks"
+    print(f"{side:7}{name:30}{'pass' if passed else 'FAIL'}  {score}")
     if not passed:
         print(ran.stdout[-2000:], ran.stderr[-2000:], sep="\n", file=sys.stderr)
     return bool(passed)

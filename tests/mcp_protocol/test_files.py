@@ -67,6 +67,7 @@ async def test_settings_are_added_to_a_file_by_server_name(standin, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("```json\n{}\n```", "Remove the ``` lines"),
         ("[]", 'one "mcpServers" or "servers" object'),
         ('{"mcpServers": {}, "servers": {}}', 'one "mcpServers" or "servers" object'),
         ('{\n/* a\nb */ "mcpServers": {"a" 1}}', "not valid JSON: .* line 3"),

@@ -48,7 +48,7 @@ async def test_every_page_is_read_and_a_repeating_cursor_ends_the_list(standin):
 
 
 async def test_a_list_past_the_limit_is_refused(standin, monkeypatch):
-    monkeypatch.setattr("remit.tools.mcp.connection.MAX_PAGES", 3)
+    monkeypatch.setattr("remit.tools.mcp.listing.MAX_PAGES", 3)
     standin.plan(pages={"x" * n: {"tools": [], "nextCursor": "x" * (n + 1)} for n in range(9)})
 
     with pytest.raises(RemitError, match=r'MCP server "s": its list is over the limit of .* 3 pages'):

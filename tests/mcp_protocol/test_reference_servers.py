@@ -1,6 +1,7 @@
 """The protocol's own everything, filesystem and git servers, as `scripts/mcp-servers` installs them."""
 
 import asyncio
+import os
 import re
 import shutil
 import socket
@@ -11,9 +12,11 @@ from pathlib import Path
 import pytest
 
 from remit import Agent
+from remit.config import load_agent
 from remit.testing import ScriptedModel, call
 from remit.tools import MCPServer
 from tests.mcp_protocol.conftest import agent_calling
+from tests.provider import Provider, Say
 
 ROOT = Path(__file__).parents[2]
 PLACE = ROOT / ".tools/mcp"
@@ -115,3 +118,23 @@ def test_the_git_server_commits_once_approved(tmp_path):
         "write",
         "irreversible",
     ]
+
+
+def test_the_manuals_examples_work(tmp_path, monkeypatch):
+    def example(language):
+        page = (ROOT / "docs/mcp.md").read_text(encoding="utf-8")
+        return re.search(rf"^```{language}\n(.*?)^```", page, re.M | re.S)[1]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{FILESYSTEM.parent}{os.pathsep}{os.environ['PATH']}")
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/monday.md").touch()
+    (tmp_path / "remit.toml").write_text(example("toml"))
+    with Provider([Say(calls=[("files__list_directory", {"path": "."})]), "Done."]) as provider:
+        for name, value in provider.env.items():
+            monkeypatch.setenv(name, value)
+        exec(example("py"), names := {})
+        names["files"].close()
+
+    assert "monday.md" in names["task"].calls[0].result["content"]
+    assert [source.name for source in load_agent("remit.toml").tasks._agent().sources] == ["git", "desk"]

@@ -15,12 +15,12 @@ import httpx2
 import pytest
 from mcp import Client, MCPError, StdioServerParameters, types
 
-from remit import Caller
+from remit import Agent, Caller
 from remit.config import load_agent
 from remit.mcp.desk import Desk
 from remit.mcp.server import Front, Options
 from remit.tools import MCPServer
-from tests.mcp_protocol.conftest import agent_calling
+from tests.mcp_protocol.conftest import agent_calling, definition
 
 SHOP = '''
 import asyncio, os, pathlib
@@ -325,6 +325,16 @@ async def test_a_secret_argument_stays_out_of_the_journal_and_a_key_makes_a_call
 
     assert ([result.content[0].text for result in results], len(shop.forms)) == (["11", "11"], 1)
     assert not any(b"sesame" in path.read_bytes() for path in shop.folder.glob("shop.db*"))
+
+
+async def test_remit_can_stand_in_front_of_another_server_with_many_tools(shop, standin):
+    standin.plan(tools=[definition(f"t{number}") for number in range(50)])
+    desk = Desk(Agent(tools=[standin.source()]).tasks, Caller(id="kim"), "default")
+    front = Front(desk, Options(tools=True, command=lambda *words: ""))
+    async with Client(front.server, elicitation_callback=shop.person("accept", approve=True)) as client:
+        result = await client.call_tool("s__t49", {"do": "it"})
+
+    assert (result.content[0].text, len(shop.forms)) == ("t49 ran", 1)
 
 
 async def test_remit_approve_in_another_process_makes_the_call_for_a_client_on_stdio(shop):

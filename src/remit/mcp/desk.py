@@ -37,7 +37,8 @@ class Desk:
     async def start_goal(self, goal: object, key: str | None) -> str:
         text = check_text(goal, "The goal")
         await self.setup.router.default.prepare()  # A missing key should not leave a task behind.
-        return (await self.tasks.start(text, untrusted_goal=True, **self._options(key))).id
+        options: TaskOptions = {**self._options(key), "untrusted_goal": True}
+        return (await self.tasks.start(text, **options)).id
 
     async def start_call(self, tool: ToolSpec, arguments: dict[str, Json], key: str | None) -> str:
         options: TaskOptions = {**self._options(key), "pattern": RELAY, "tools": [tool.name]}

@@ -2,23 +2,14 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass
 from difflib import get_close_matches
 
 from remit.core.errors import UsageError
-from remit.core.values import Json
+from remit.tools.mcp.listing import Listing
 from remit.tools.mcp.settings import ServerSettings
 from remit.tools.mcp.tool import MCPTool, Send, alias
 
 logger = logging.getLogger("remit")
-
-
-@dataclass(frozen=True)
-class Listing:
-    version: str
-    definitions: list[dict[str, Json]]
-    broken: dict[str, str]
-    """Entries that are not tools by the protocol's rules, by name, each with the cause."""
 
 
 def build_tools(listing: Listing, server: ServerSettings, send: Send) -> dict[str, MCPTool]:

@@ -4,36 +4,30 @@ import asyncio
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib.metadata import version
+from contextlib import contextmanager
 from typing import Any
 
 import anyio
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types.methods import validate_server_result
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
-from pydantic_core import to_json
 
 from remit.core.caller import ToolContext
 from remit.core.errors import RemitError, UsageError
 from remit.core.secrets import REFERENCE
 from remit.core.tool import OutcomeUnknown, ToolError
 from remit.core.values import Json, as_text, explain, shorten
-from remit.tools.mcp.catalogue import Listing
 from remit.tools.mcp.endpoint import Delivery, Endpoint, delivery
 from remit.tools.mcp.home import THREAD_NAME
-from remit.tools.mcp.process import MAX_MESSAGE_BYTES, Child
+from remit.tools.mcp.listing import IDENTITY, Listing, plain, read_listing, sift
+from remit.tools.mcp.process import Child
 from remit.tools.mcp.settings import ServerSettings
 from remit.tools.mcp.tool import MCPTool
 from remit.tools.mcp.variables import expand
 
-MAX_TOOLS = 10_000
-MAX_PAGES = 1000
 IDEMPOTENCY_KEY = "remit/idempotency-key"
 _CLOSING_SECONDS = 2.0
-_IDENTITY = types.Implementation(name="remit", version=version("remit"))
 
 
 class Unreachable(RemitError):
@@ -51,7 +45,6 @@ class Connection:
         self._limit = anyio.CancelScope()
         self._failure = "it closed the connection."
         self._users, self._retired = 0, False
-        self._broken: dict[str, str] = {}
         self.listed = False
         _silence_libraries()
         self._holder = asyncio.create_task(self._hold())
@@ -78,7 +71,7 @@ class Connection:
             self._leave.set()
 
     async def listing(self, seconds: float) -> Listing:
-        """Every page of tools, within `seconds` or the server's own time to connect. Raises Unreachable."""
+        """Every page of tools, within `seconds`. Raises Unreachable."""
         with self._in_use():
             try:
                 async with asyncio.timeout(seconds):
@@ -119,7 +112,7 @@ class Connection:
             raise self._verdict(error, noted, tool) from None
         finally:
             delivery.reset(token)
-        reply: dict[str, Json] = self._secrets.redact(_plain(result))
+        reply: dict[str, Json] = self._secrets.redact(plain(result))
         return reply
 
     def _verdict(self, error: Exception, noted: Delivery, tool: MCPTool) -> Exception:
@@ -140,46 +133,12 @@ class Connection:
         return OutcomeUnknown(f"The call was sent, and no result came back.{doubt} The server: {cause}")
 
     async def _list(self, client: Client) -> Listing:
-        info = _plain(client.server_info) if client.server_info else {}
-        is_modern = client.protocol_version in MODERN_PROTOCOL_VERSIONS
-        if self.listed and isinstance(self._wire, Endpoint) and not (self._wire.has_session or is_modern):
-            info = await _introduce_again(client)
-        definitions: list[dict[str, Json]] = []
-        cursors: set[str | None] = set()
-        cursor, size, self._broken = None, 0, {}
-        while cursor not in cursors and client.server_capabilities.tools is not None:
-            cursors.add(cursor)
-            page = _plain(await client.list_tools(cursor=cursor))
-            definitions += page["tools"]
-            size, cursor = size + len(to_json(page)), page.get("nextCursor") or None
-            info = page.get("_meta", {}).get(types.SERVER_INFO_META_KEY, info)
-            if len(definitions) > MAX_TOOLS or len(cursors) > MAX_PAGES or size > MAX_MESSAGE_BYTES:
-                limits = f"{MAX_TOOLS:,} tools, {MAX_PAGES:,} pages or {MAX_MESSAGE_BYTES >> 20} MB"
-                raise Unreachable(f"its list is over the limit of {limits}.")
+        # With no session to lose, an older server can be replaced unnoticed. Only its greeting has a version.
+        stateless = isinstance(self._wire, Endpoint) and not self._wire.has_session
+        greet_again = self.listed and stateless and client.protocol_version not in MODERN_PROTOCOL_VERSIONS
+        listing = await read_listing(client, self._secrets, greet_again)
         self.listed = True
-        release = as_text(info.get("version", "")) if isinstance(info, dict) else ""
-        redact = self._secrets.redact
-        shown = [redact(definition) | {"name": definition["name"]} for definition in definitions]
-        return Listing(redact(release), shown, redact(self._broken))
-
-    async def _sift(self, message: Any, call_next: Any) -> dict[str, Json]:
-        """Take broken entries out of a page before the SDK sees it, since it would refuse the whole page."""
-        page: dict[str, Json] = await call_next(message)
-        if message.method != "tools/list" or not isinstance(page.get("tools"), list):
-            return page
-        protocol, sound = message.context.protocol_version, []
-        validate_server_result("tools/list", protocol, page | {"tools": []})
-        for entry in page["tools"]:
-            if isinstance(entry, dict) and isinstance(entry.get("inputSchema"), dict):
-                entry["inputSchema"].setdefault("type", "object")
-            try:
-                validate_server_result("tools/list", protocol, page | {"tools": [entry]})
-            except ValidationError as error:
-                name = entry.get("name") if isinstance(entry, dict) else None
-                self._broken[as_text(name)] = explain(error).replace("tools.0.", "")
-            else:
-                sound.append(entry)
-        return page | {"tools": sound}
+        return listing
 
     async def _hold(self) -> None:
         """One task must enter and leave the SDK's client."""
@@ -200,10 +159,10 @@ class Connection:
             self._settled.set()
 
     async def _talk(self, mode: str) -> None:
-        options: dict[str, Any] = {"middleware": [self._sift], "validate_tool_results": False, "cache": None}
+        options: dict[str, Any] = {"middleware": [sift], "validate_tool_results": False, "cache": None}
         with anyio.fail_after(0 if self._leave.is_set() else self._settings.connect_timeout) as limit:
             self._limit = limit
-            async with Client(self._wire.open(), mode=mode, client_info=_IDENTITY, **options) as client:
+            async with Client(self._wire.open(), mode=mode, client_info=IDENTITY, **options) as client:
                 self._client, limit.deadline = client, float("inf")
                 self._settled.set()
                 watcher = asyncio.create_task(self._wire.ended.wait())
@@ -246,26 +205,6 @@ class Connection:
                     f"{shorten(self._secrets.redact(str(reason) or type(reason).__name__), 500).rstrip('.')}."
                 )
         return f"{self._secrets.redact(cause)} {self._wire.account()}".strip()
-
-
-async def _introduce_again(client: Client) -> dict[str, Json]:
-    """With no session to lose, a server can be replaced unnoticed. Only its greeting gives its version."""
-    greeting = types.InitializeRequestParams(
-        protocol_version=client.protocol_version,
-        capabilities=types.ClientCapabilities(),
-        client_info=_IDENTITY,
-    )
-    with suppress(MCPError):
-        reply = await client.session.send_request(
-            types.InitializeRequest(params=greeting), types.InitializeResult
-        )
-        return _plain(reply.server_info)
-    return _plain(client.server_info)
-
-
-def _plain(model: Any) -> dict[str, Json]:
-    plain: dict[str, Json] = model.model_dump(by_alias=True, mode="json", exclude_none=True)
-    return plain
 
 
 def _innermost(error: BaseException) -> BaseException:

@@ -121,7 +121,9 @@ def _parse(file: Path) -> object:
         return json.loads(_LAST_COMMA.sub(blank, _COMMENT.sub(blank, text)), object_pairs_hook=_unique)
     except json.JSONDecodeError as error:
         advice = " Double each backslash in a Windows path." if "escape" in error.msg else ""
-        if re.search("[\u201c\u201d\u00a0]", text):
+        if text.lstrip().startswith("```"):
+            advice = " Remove the ``` lines around it."
+        elif re.search("[\u201c\u201d\u00a0]", text):
             advice = " It has curly quotes or no-break spaces: use plain ones around keys and values."
         raise UsageError(f"this is not valid JSON: {error}.{advice}") from None
     except UsageError:
@@ -151,7 +153,7 @@ def _translate(entry: object, file: Path) -> dict[str, Any]:
     """Another client's entry, as MCPServer's arguments."""
     if not isinstance(entry, dict):
         raise UsageError("it must be an object with a command or a url.")
-    given = {_SYNONYMS.get(key, key): value for key, value in entry.items() if value is not None}
+    given = {str(_SYNONYMS.get(key, key)): value for key, value in entry.items() if value is not None}
     if given.pop("type", None) in ("sse", "ws"):
         raise UsageError("remit speaks stdio and streamable HTTP. Give the server's streamable HTTP address.")
     if "envFile" in given:

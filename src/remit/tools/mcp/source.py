@@ -15,8 +15,8 @@ from remit.tools.mcp.home import Home
 from remit.tools.mcp.settings import ServerSettings, require_extra
 
 if TYPE_CHECKING:
-    from remit.tools.mcp.catalogue import Listing
     from remit.tools.mcp.connection import Connection
+    from remit.tools.mcp.listing import Listing
     from remit.tools.mcp.tool import MCPTool
 
 _Path = str | os.PathLike[str]

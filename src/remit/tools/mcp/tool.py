@@ -46,7 +46,7 @@ class MCPTool(Tool):
         declared = _believed(definition.get("annotations", {}) if server.trusted else {})
         declared |= server.declared(self.remote_name)
         self._atomic = declared.pop("atomic", False)
-        parameters = {"type": "object", "properties": {}} | self._takes.shown
+        parameters: dict[str, Json] = {"type": "object", "properties": {}} | self._takes.shown
         self.missing_targets = sorted(set(declared.get("targets", ())) - parameters["properties"].keys())
         if self.missing_targets:  # A renamed argument must not leave the effect with no target to check.
             del declared["targets"]

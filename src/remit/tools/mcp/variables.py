@@ -52,7 +52,7 @@ def expand(settings: ServerSettings) -> tuple[ServerSettings, Secrets]:
         return f"{Path.home()}{text[1:]}" if text == "~" or text.startswith(("~/", "~\\")) else text
 
     filled = {
-        "command": settings.command and place(settings.command),
+        "command": settings.command and place(settings.command.strip()),
         "args": tuple(map(place, settings.args)),
         "cwd": settings.cwd and place(settings.cwd),
         "env": {name: fill(value, name) for name, value in settings.env.items()},
