@@ -1,6 +1,7 @@
 """An argument typed SecretStr reaches its tool, and nothing else."""
 
 import logging
+from typing import Annotated
 
 import pytest
 from pydantic import BaseModel, Field, SecretStr
@@ -27,7 +28,7 @@ def got():
 def set_password(got):
     @tool(effect="write")
     def set_password(
-        password: SecretStr = Field(min_length=4, max_length=12), logins: list[Login] = ()
+        password: Annotated[SecretStr, Field(min_length=4, max_length=12)], logins: list[Login] = ()
     ) -> str:
         got.extend([password.get_secret_value(), *(login.pin.get_secret_value() for login in logins)])
         if got[0] == "explosive":

@@ -191,7 +191,7 @@ def _more_tools(file: _File, folder: Path) -> list[Any]:
         from remit.tools import mcp
 
         # With a JSON file, a table that gives no command or address adds to that file's entry.
-        own = {name: entry for name, entry in file.mcp.items() if entry.keys() & {"command", "url", "file"}}
+        own = {name: entry for name, entry in file.mcp.items() if entry.keys() & {"command", "url"}}
         if file.mcp_servers:
             added = {name: entry for name, entry in file.mcp.items() if name not in own}
             tools += mcp.mcp_servers(folder / Path(file.mcp_servers).expanduser(), added)
