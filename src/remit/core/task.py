@@ -186,7 +186,9 @@ class Task(Frozen, Generic[Output]):
 def opening(state: State, *, with_memories: bool = True) -> list[Message]:
     """The history, then the goal after its memories and attachments."""
     created, memories = state.created, state.brief.memories if state.brief and with_memories else ()
-    goal = Text(text=created.goal, origin="unknown" if created.untrusted_goal else "user")
+    goal = Text(text=created.goal, origin="user")
+    if created.untrusted_goal:
+        goal = Text(text=created.goal, origin="unknown", source="request")
     return [*created.history, Message(role="user", parts=(*memories, *created.attachments, goal))]
 
 
