@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 import uvicorn
@@ -86,6 +87,31 @@ def events_in(lines):
     return (json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: "))
 
 
+@contextmanager
+def outside_server(answer):
+    """Another party on loopback. `answer(request, body)` gives a status and JSON. Yields its address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, value = answer(self, self.rfile.read(int(self.headers.get("content-length", 0))))
+            self.send_response(status)
+            self.send_header("Location", "/moved")
+            self.end_headers()
+            self.wfile.write(json.dumps(value).encode())
+
+        do_POST = do_GET
+
+        def log_message(self, *details):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 class Site:
     def __init__(self, *agents, **options):
         self.app = create_app(*agents, options=Options(**{"drain": 0, **options}))
@@ -96,7 +122,7 @@ class Site:
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return self._clients.enter_context(
-            Client(base_url=self.listening.url, headers=headers, verify=TLS, trust_env=False, timeout=20)
+            Client(base_url=self.url, headers=headers, verify=TLS, trust_env=False, timeout=20)
         )
 
     def user(self, user="ann", role=None, project="shop", **more):
@@ -123,6 +149,7 @@ class Site:
         config = uvicorn.Config(self.app, lifespan="off", ws="none", log_config=None, access_log=False)
         self._server = Server(config, lambda listening: setattr(self, "listening", listening))
         with _listen("127.0.0.1", 0) as listener, self._clients:
+            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
             self._thread.start()
             eventually(lambda: self.listening or not self._thread.is_alive())
@@ -135,3 +162,7 @@ class Site:
         self._server.should_exit = True
         self._thread.join(20)
         assert not self._thread.is_alive(), "the server did not shut down"
+
+
+def codes_of(task):
+    return [call["error"]["code"] if call["error"] else call["outcome"] for call in task["calls"]]

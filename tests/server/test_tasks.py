@@ -155,3 +155,12 @@ def test_a_race_starts_whole_or_not_at_all_and_can_be_cancelled(site, ann):
     cancel = f"/v1/races/{race['id']}/cancel"
     assert refusal(site.user("bob", "member").post(cancel)) == (403, "forbidden")
     assert [racer["ending"] for racer in ann.post(cancel).json()["racers"]] == ["cancelled"] * 2
+
+
+def test_an_admin_deletes_a_task_once_it_has_ended_and_the_log_says_who(site, ann, caplog):
+    caplog.set_level("INFO", "remit")
+    boss, path = site.user("boss", "admin"), f"/v1/tasks/{ann.run(MAIL)['id']}"
+    assert refusal(boss.delete(path)) == (409, "conflict")
+    ann.post(f"{path}/cancel")
+    assert (boss.delete(path).status_code, ann.get(path).status_code) == (204, 404)
+    assert "delete_task by boss in shop" in caplog.text

@@ -44,6 +44,7 @@ def serve(
     """Serve agents over HTTP, with a console. The first start prints an admin key."""
     from remit import server
     from remit.cli.console import Console
+    from remit.cli.terminal import note
     from remit.core.errors import UsageError
     from remit.runtime.log import use_json_logs
     from remit.runtime.tracing import export_if_configured
@@ -66,6 +67,10 @@ def serve(
     if json_logs:
         use_json_logs()
     export_if_configured()
+    if not url and host not in ("127.0.0.1", "localhost", "::1"):
+        note(
+            f"Keys travel to {host} unencrypted. Put a proxy with TLS in front, and give its address as --url."
+        )
     with Console(as_json) as console:
 
         def announce(listening: "Listening") -> None:

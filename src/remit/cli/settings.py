@@ -15,7 +15,7 @@ _QUOTAS = {"": "quota", "user_": "user_quota"}
 def apply_flags(accounts: Accounts, name: str, flags: Mapping[str, Any]) -> dict[str, Any]:
     """Change those that are not None, and give them all. A webhook's secret is there only when it is new."""
     project = accounts.project(name)
-    if given := {flag: flags[flag] for flag in _flat(project) if flags[flag] is not None}:
+    if given := {flag: flags[flag] for flag in _flat(project) if flags.get(flag) is not None}:
         project = accounts.change_project(name, lambda old: _changed(old, given))
     secret = {"webhook_secret": project.webhook.secret} if project.webhook and "webhook" in given else {}
     return _flat(project) | secret

@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from remit.core.errors import DecisionError, RemitError, StoreError, TaskBusy, TaskNotFound, UsageError
 from remit.core.knowledge import DocumentNotFound, MemoryNotFound, Overtaken
@@ -59,11 +60,12 @@ async def respond(request: Request, error: Exception) -> Response:
     match error:
         case Refused():
             return error.response()
+        case HTTPException(status_code=400):
+            return invalid("The body cannot be read as JSON in UTF-8, or it nests too deeply.").response()
+        case HTTPException(status_code=404 | 405):
+            return _no_route(request)
         case HTTPException(status_code=status):
-            message = f"{error.detail}: {request.method} {shorten(request.scope['path'], 200)}."
-            if status == 400:
-                return invalid("The body cannot be read as JSON in UTF-8, or it nests too deeply.").response()
-            return _response(status, HTTPStatus(status).name.lower(), message, error.headers)
+            return _response(status, HTTPStatus(status).name.lower(), error.detail, error.headers)
         case RequestValidationError():
             return invalid(_findings(error)).response()
         case TaskNotFound():  # Its own message names the store's file.
@@ -76,10 +78,20 @@ async def respond(request: Request, error: Exception) -> Response:
             return _response(409, "conflict", str(error))
         case UsageError():
             return invalid(str(error)).response()
-        case StoreError():
+        case _:
             logger.error("%s", error)
-            return Refused(503, "unavailable", "The store cannot be used just now. Try again.", 5).response()
-    raise error
+            what = "The store" if isinstance(error, StoreError) else "Something that the server needs"
+            return Refused(503, "unavailable", f"{what} cannot be used just now. Try again.", 5).response()
+
+
+def _no_route(request: Request) -> Response:
+    """The router knows only the first route with the path, and a mounted console hides even that."""
+    path, routes = request.scope["path"], [route for route in request.app.routes if isinstance(route, Route)]
+    methods = {method for route in routes if route.path_regex.match(path) for method in route.methods or ()}
+    if not methods or request.method in methods:
+        return _response(404, "not_found", f"There is nothing at {shorten(path, 200)}. See /openapi.json.")
+    allowed = ", ".join(sorted(methods))
+    return _response(405, "method_not_allowed", f"{shorten(path, 200)} takes {allowed}.", {"Allow": allowed})
 
 
 def _findings(error: RequestValidationError) -> str:

@@ -20,8 +20,10 @@ from starlette.types import Message
 from remit.core.accounts import NAME, ROLES, Kind, Member, Owner, Role, includes
 from remit.core.errors import UsageError
 from remit.core.values import Frozen
+from remit.runtime.log import logger
 from remit.server.errors import Error, Refused, forbidden, not_found
-from remit.server.identity import Credential, Principal, credential_of
+from remit.server.identity import Principal, credential_of
+from remit.server.perimeter import SAFE_METHODS
 from remit.server.service import Service
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -84,25 +86,28 @@ class Access:
         )
 
 
-async def authorise(request: Request, need: Need) -> Access:
+async def authorise(request: Request, need: Need, *, count: bool = False) -> Access:
+    """With `count`, the request is charged to its user's rate, even if it is then refused."""
     service: Service = request.app.state.service
-    credential = await credential_of(request, service.issuer)
-    return await service.do(_decide, service, credential, request, need)
-
-
-def _decide(service: Service, credential: Credential, request: Request, need: Need) -> Access:
-    principal, path = credential.principal(service.accounts), request.path_params
+    credential, path = await credential_of(request, service.issuer), request.path_params
     kind: Kind | None = next((kind for kind in get_args(Kind) if kind in path), None)
-    owner = service.accounts.owner(kind, path[kind]) if kind and _NAME.fullmatch(path[kind]) else None
+
+    def look_up() -> tuple[Principal, Owner | None]:
+        principal, accounts = credential.principal(service.accounts), service.accounts
+        return principal, accounts.owner(kind, path[kind]) if kind and _NAME.fullmatch(path[kind]) else None
+
+    principal, owner = await service.do(look_up)
+    if count:
+        service.admission.count_request(principal.user)
     named = path.get("project", request.query_params.get("project", principal.usual_project))
     project = owner.project if owner else named
     member = principal.standing_in(project) if owner or _NAME.fullmatch(project) else None
     access = Access(principal, project, member, owner)
     if kind and not (member and access.sees(kind, owner)):
         raise not_found(kind, path[kind])
-    if member is None and (need in ROLES or "project" in path):
-        raise not_found("project", project)
     if need in ROLES:
+        if member is None:
+            raise not_found("project", project)
         access.require(need)
     elif need != "user" and not principal.is_operator:
         if need == "operator":
@@ -115,18 +120,25 @@ def _decide(service: Service, credential: Credential, request: Request, need: Ne
 class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, extra = super().get_route_handler(), self.openapi_extra or {}
-        if (need := extra.get("x-needs")) not in get_args(Need):
+        need: Any = extra.get("x-needs")
+        if need not in get_args(Need):
             raise UsageError(f"The route {self.path} does not say who may use it. Declare it with Routes.")
         limit = extra.get("x-max-bytes", _MAX_ANONYMOUS_BYTES if need == "anyone" else MAX_JSON_BYTES)
 
         async def guarded(request: Request) -> Response:
-            if need != "anyone":
-                request.state.access = access = await authorise(request, need)
-                request.app.state.service.admission.count_request(access.user)
+            request.state.access = access = (
+                None if need == "anyone" else await authorise(request, need, count=True)
+            )
             if self.body_field:  # JSON is all that these routes take, whatever curl calls it.
                 others = [item for item in request.scope["headers"] if item[0] != b"content-type"]
                 request.scope["headers"] = [*others, (b"content-type", b"application/json")]
-            return await handle(_limited(request, limit))
+            response = await handle(_limited(request, limit))
+            if access and request.method not in SAFE_METHODS:
+                ids = {
+                    name: id for name, id in request.path_params.items() if name != "name"
+                }  # That is content.
+                logger.info("%s by %s in %s %s", self.name, access.user, access.project, ids)
+            return response
 
         return guarded
 

@@ -1,12 +1,14 @@
 """Running the application as a process: its socket, its first key, and a clean stop."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from contextlib import AsyncExitStack, suppress
+from typing import Any, cast
 
 import uvicorn
+from fastapi import FastAPI
 
 from remit.agent import Agent
 from remit.core.accounts import EVERY_PROJECT
@@ -51,6 +53,10 @@ def serve(
         timeout_graceful_shutdown=_REQUEST_GRACE,
     )
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        # By default, full collections over a thousand live tasks cause the longest pauses.
+        gc.collect()
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
         asyncio.run(Server(config, on_ready).serve([listener]))
 
 
@@ -59,13 +65,15 @@ class Server(uvicorn.Server):
 
     def __init__(self, config: uvicorn.Config, on_ready: Callable[[Listening], object]) -> None:
         super().__init__(config)
-        self._app: Any = config.app
+        self._app = cast(FastAPI, config.app)
         self._service: Service = self._app.state.service
         self._on_ready = on_ready
+        self._lifespan = AsyncExitStack()
 
-    async def _serve(self, sockets: list[socket.socket] | None = None) -> None:
-        async with self._app.router.lifespan_context(self._app):
-            await super()._serve(sockets)
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        async with self._lifespan:
+            await self._lifespan.enter_async_context(self._app.router.lifespan_context(self._app))
+            await super().serve(sockets)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -76,6 +84,12 @@ class Server(uvicorn.Server):
         self._service.closing.set()  # Or it would wait for every event stream.
         asyncio.get_running_loop().call_later(1, self._drop_stalled_readers)
         await super().shutdown(sockets)
+        draining = asyncio.create_task(self._lifespan.aclose())
+        while not draining.done() and not self.force_exit:  # A second Ctrl-C does not wait.
+            await asyncio.wait([draining], timeout=0.1)
+        draining.cancel()
+        with suppress(asyncio.CancelledError):
+            await draining
 
     def _drop_stalled_readers(self) -> None:
         for connection in list(self.server_state.connections):

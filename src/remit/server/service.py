@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
@@ -14,7 +14,7 @@ from remit.core.errors import UsageError, did_you_mean
 from remit.evals.entrants import enter, serves_in_turn
 from remit.knowledge import Knowledge
 from remit.runtime.concurrency.job import invoke
-from remit.runtime.concurrency.threads import Threads
+from remit.runtime.concurrency.threads import Threads, call_soon
 from remit.runtime.service.tasks import DEFAULT_NAME, Tasks
 from remit.server.admission import Admission
 from remit.server.oidc import Issuer
@@ -43,7 +43,9 @@ class Service:
         self.issuer = Issuer(options.oidc) if options.oidc else None
         self.admission = Admission(self.tasks, options)
         self.closing = asyncio.Event()
-        self.knowledge = Knowledge(self.store)
+        self._resumed: set[asyncio.Task[Any]] = set()
+        known = (agent.knowledge for agent in self.agents.values() if agent.knowledge)
+        self.knowledge = next(known, None) or Knowledge(self.store)
         self._threads = Threads("remit-accounts", limit=2)
         self._readers, self._writers = Threads("remit-search", limit=4), Threads("remit-upload", limit=2)
 
@@ -69,6 +71,18 @@ class Service:
         """Only a task's own agent can check an edit, redact its secrets and stream its replies."""
         return self._runners[agent][0] if agent in self._runners else self.tasks
 
+    async def resume(self, agent: str, task_id: str) -> None:
+        """Run a task that no worker would take, and return once it has begun."""
+        begun = asyncio.Event()
+        tell = partial(call_soon, asyncio.get_running_loop(), begun.set)
+        run = asyncio.create_task(self.tasks_of(agent).resume(task_id, on_event=lambda _: tell()))
+        self._resumed.add(run)
+        run.add_done_callback(self._resumed.discard)
+        run.add_done_callback(lambda _: begun.set())
+        await begun.wait()
+        if run.done():
+            run.result()
+
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
         stacks = [AsyncExitStack() for _ in self._runners]
@@ -78,7 +92,12 @@ class Service:
             yield
         finally:
             self.closing.set()
-            await asyncio.gather(*(stack.aclose() for stack in stacks))  # Together, so they share one drain.
+            await asyncio.gather(self._drain(), *(stack.aclose() for stack in stacks))
+
+    async def _drain(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.options.drain):
+                await asyncio.gather(*self._resumed, return_exceptions=True)
 
     def _watched(self, agent: Agent[Any]) -> Agent[Any]:
         own = agent._arguments["recheck"]
@@ -97,7 +116,7 @@ class Service:
 
         watched = agent._with(recheck=recheck)
         # So that `remit approve` only records its decision, and the task goes on here, under the recheck.
-        watched._source = lambda: None
+        watched._source = dict
         return watched
 
 

@@ -106,7 +106,7 @@ async def already_started(service: Service, tasks: Tasks[Any], goal: str, option
             raise key_reused()
         return True
 
-    return await tasks._link.do(compare)
+    return await tasks._link.look(compare)
 
 
 def key_reused() -> Refused:

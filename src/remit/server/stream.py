@@ -8,7 +8,7 @@ from typing import Any, cast
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from remit.core.errors import TaskNotFound
+from remit.core.errors import StoreError, TaskNotFound
 from remit.core.events import Delta, Event
 from remit.server.errors import Refused
 from remit.server.service import Service
@@ -48,7 +48,7 @@ class EventStream(Response):
                 await write(": keep-alive\n\n")
 
         async def until_refused() -> None:
-            with suppress(Refused):
+            with suppress(Refused, StoreError):
                 while True:
                     await asyncio.sleep(self._service.options.heartbeat)
                     await self._authorise()

@@ -12,6 +12,8 @@ from remit.core.tool import Effect, Signature, ToolSpec
 from remit.core.values import Frozen
 from remit.patterns.guide import Entry, guide
 from remit.runtime.checks import bar
+from remit.runtime.log import log_exception
+from remit.server.errors import Refused
 from remit.server.guard import Allowed, Routes, Served
 from remit.server.paging import Page
 
@@ -59,7 +61,14 @@ async def list_patterns(service: Served) -> Page[Entry]:
 @routes("GET", "/v1/tools", needs="viewer")
 async def list_tools(access: Allowed, service: Served, agent: Name | None = None) -> Page[ToolView]:
     """The tools that a task of yours would see."""
-    setup = await service.agents[service.agent_name(agent)].tasks._agent().resolved()
+    name = service.agent_name(agent)
+    try:
+        setup = await service.agents[name].tasks._agent().resolved()
+    except Exception as error:  # Its message may hold a command line or an address.
+        log_exception(f"Listing the tools of {name}", error)
+        raise Refused(
+            503, "unavailable", f"A source of {name}'s tools cannot be reached just now.", 5
+        ) from None
     policy, caller, items = setup.policy, access.member.as_caller(), []
     for spec in (tool.spec for tool in setup.tools.values() if policy.offers(tool.spec, caller)):
         fixed = [rule for rule in policy.rules_for(spec) if isinstance(rule, str)]
@@ -81,7 +90,7 @@ async def get_usage(
     caller: User | None = None,
 ) -> Page[Spending]:
     """The project's tokens and estimated cost. A day on which nothing was spent has no row."""
-    groupings = list(dict.fromkeys(by or ["day"]))
+    groupings: list[Grouping] = list(dict.fromkeys(by)) if by else ["day"]
     return Page(
         items=await service.tasks.usage(by=groupings, days=days, project=access.project, caller=caller)
     )

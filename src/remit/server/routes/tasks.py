@@ -108,3 +108,9 @@ async def follow_events(
 async def purge_task(task: str, access: Allowed, service: Served) -> Response:
     """Erase an ended task's content for good. Who did what and when, and the usage, remain."""
     return as_json(await service.tasks_of(access.owner.agent).purge(task, by=access.user))
+
+
+@routes("DELETE", "/v1/tasks/{task}", needs="admin", status_code=204)
+async def delete_task(task: str, service: Served) -> None:
+    """Remove an ended task altogether. What it spent still counts."""
+    await service.tasks.delete(task)

@@ -1,0 +1,71 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.server.serving import MAIL, calling, refusal
+
+
+@pytest.fixture
+def chat(ann):
+    return ann.post("/v1/conversations", json={}).json()["id"]
+
+
+def say(client, chat, text, key=None, **fields):
+    headers = {"Idempotency-Key": key} if key else {}
+    return client.post(f"/v1/conversations/{chat}/messages", json={"text": text, **fields}, headers=headers)
+
+
+def test_a_turns_history_is_rebuilt_from_the_journal(ann, chat, world):
+    first = calling("find_order", order_id=7)
+    ann.rested(say(ann, chat, first).json()["id"])
+    ann.run("Who bought it?", conversation=chat)
+    seen = world.model.requests[-1].messages
+    assert [message.role for message in seen] == ["user", "assistant", "tool", "assistant", "user"]
+    assert "ann@example.com" in seen[2].parts[0].text
+    messages = ann.items(f"/v1/conversations/{chat}/messages")
+    assert [(m["text"], m["answer"]) for m in messages] == [("Who bought it?", "Done."), (first, "Done.")]
+    assert [(each["id"], each["title"]) for each in ann.items("/v1/conversations")] == [(chat, first)]
+
+
+def test_a_conversation_is_its_users_own(site, ann, chat):
+    boss = site.user("boss", "admin")
+    assert boss.items("/v1/conversations") == []
+    for response in (
+        say(boss, chat, "Hello"),
+        boss.get(f"/v1/conversations/{chat}/messages"),
+        boss.post("/v1/tasks", json={"goal": "Hello", "conversation": chat}),
+        site.user("ann", project="other").post("/v1/tasks", json={"goal": "Hello", "conversation": chat}),
+    ):
+        assert refusal(response) == (404, "not_found")
+
+
+def test_a_new_message_can_supersede_a_waiting_task(ann, chat, world):
+    waiting = ann.rested(say(ann, chat, MAIL).json()["id"])
+    assert refusal(say(ann, chat, "No, wait.")) == (409, "turn_open")
+    assert refusal(say(ann, chat, "No, wait.", supersede=True, tools=["shell"]))[0] == 422
+    assert ann.task(waiting["id"])["status"] == "approval_required"
+    assert ann.rested(say(ann, chat, "No, wait.", supersede=True).json()["id"])["status"] == "completed"
+    assert (ann.task(waiting["id"])["status"], ann.decide(waiting, "approve").status_code) == (
+        "cancelled",
+        409,
+    )
+    assert world.effects == []
+
+
+def test_messages_sent_at_once_make_one_turn(ann, chat):
+    with ThreadPoolExecutor(4) as pool:
+        statuses = pool.map(lambda _: say(ann, chat, "hang").status_code, range(4))
+    assert sorted(statuses) == [201, 409, 409, 409]
+
+
+def test_a_retried_message_does_not_supersede_itself(ann, chat):
+    first, again = (say(ann, chat, MAIL, key="once", supersede=True).json()["id"] for _ in range(2))
+    assert (again, ann.rested(first)["status"]) == (first, "approval_required")
+
+
+def test_purging_a_turn_leaves_no_copy_of_it_and_the_conversation_goes_on(site, ann, chat, world):
+    task = ann.run("My password is swordfish.", conversation=chat)
+    site.operator.post(f"/v1/tasks/{task['id']}/purge").raise_for_status()
+    assert ann.run("Hello", conversation=chat)["status"] == "completed"
+    assert len(world.model.requests[-1].messages) == 1
+    assert b"swordfish" not in world.stored_bytes()

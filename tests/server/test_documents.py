@@ -1,0 +1,62 @@
+from urllib.parse import quote
+
+from tests.server.serving import refusal
+
+PAGE = b"<script>alert(1)</script><p>Returns are accepted for thirty days.</p>"
+
+
+def test_an_upload_is_searchable_and_downloads_unchanged_as_an_attachment(site, ann):
+    path = "/v1/documents/" + quote('q1/rückgabe "neu".html')
+    assert [ann.put(path, content=PAGE).json()["change"] for _ in range(2)] == ["added", "unchanged"]
+    (hit,) = ann.items("/v1/search", q="returns")
+    assert "thirty days" in hit["text"] == ann.items(f"/v1/passages/{quote(hit['name'])}")[0]["text"]
+    download = ann.get(path)
+    assert (download.content, download.headers["content-type"]) == (PAGE, "application/octet-stream")
+    assert (
+        download.headers["content-disposition"]
+        == "attachment; filename*=UTF-8''r%C3%BCckgabe%20%22neu%22.html"
+    )
+    assert download.headers["x-content-type-options"] == "nosniff"
+    assert refusal(site.user("eve", project="other").get(path)) == (404, "not_found")
+    assert ann.delete(path).status_code == 204
+    assert (ann.items("/v1/search", q="returns"), ann.get(path).status_code) == ([], 404)
+
+
+def test_an_upload_that_cannot_be_used_says_why(ann):
+    assert refusal(ann.put("/v1/documents/a.pdf", content=b"%PDF-1.7 cut short")) == (422, "unreadable")
+    assert refusal(ann.put("/v1/documents/..%2Fa.txt", content=b"text")) == (422, "invalid")
+    assert refusal(ann.put("/v1/documents/a.txt", files={"file": b"text"})) == (415, "not_a_file")
+    assert ann.items("/v1/documents") == []
+
+
+def test_documents_are_paged_and_show_no_path_of_the_servers(site, ann, tmp_path):
+    project = site.service.knowledge.project("shop")
+    for name in "abc":
+        (file := tmp_path / f"{name}.txt").write_text(f"Parcel {name} has shipped.")
+        project.add(file)
+    project.save("summary.md", "All three have shipped.")
+    first = ann.get("/v1/documents", params={"limit": 2}).json()
+    listed = first["items"] + ann.items("/v1/documents", before=first["next"])
+    assert [document["source"] for document in listed] == ["a.txt", "b.txt", "c.txt"]
+    assert str(tmp_path) not in ann.get("/v1/search", params={"q": "parcel"}).text
+    assert [file["name"] for file in ann.items("/v1/documents", generated=True)] == ["summary.md"]
+    assert ann.get("/v1/documents/summary.md", params={"generated": True}).text == "All three have shipped."
+
+
+def test_memories_are_their_users_own(site, ann):
+    boss, chat = site.user("boss", "admin"), ann.post("/v1/conversations").json()["id"]
+    for where in ({"scope": "user"}, {"scope": "long_term"}, {"scope": "conversation", "conversation": chat}):
+        id = ann.post("/v1/memories", json={"text": "I like tea.", **where}).json()["id"]
+        assert [memory["id"] for memory in ann.items("/v1/memories", q="tea", **where)] == [id]
+        assert "tea" not in boss.get("/v1/memories", params=where).text
+        assert refusal(boss.delete(f"/v1/memories/{id}", params=where)) == (404, "not_found")
+        assert ann.delete(f"/v1/memories/{id}", params=where).json() == {"tasks": []}
+        assert ann.items("/v1/memories", **where) == []
+
+
+def test_only_an_admin_writes_what_everybodys_tasks_will_trust(site, ann):
+    boss, shared = site.user("boss", "admin"), {"text": "Sign as The Shop.", "scope": "project"}
+    assert [client.post("/v1/memories", json=shared).status_code for client in (ann, boss)] == [403, 201]
+    assert [memory["text"] for memory in ann.items("/v1/memories", scope="project")] == ["Sign as The Shop."]
+    boss.put("/v1/projects/shop/instructions", json={"text": "Be brief."}).raise_for_status()
+    assert ann.get("/v1/projects/shop/instructions").json() == {"text": "Be brief."}

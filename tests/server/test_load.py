@@ -1,0 +1,84 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from remit.server import guard
+from tests.server.serving import refusal
+from tests.world import eventually
+
+
+def submit(client, goal="Hello"):
+    return client.post("/v1/tasks", json={"goal": goal})
+
+
+def assert_must_wait(response, code, most):
+    assert refusal(response) == (429, code)
+    assert 1 <= int(response.headers["retry-after"]) <= most
+
+
+def test_a_users_requests_are_rate_limited_across_their_keys(serve):
+    site = serve(rate_limit=3)
+    assert [site.user("ann").get("/v1/me").status_code for _ in range(3)] == [200] * 3
+    assert_must_wait(site.user("ann").get("/v1/me"), "rate_limited", 20)
+    assert site.user("bob").get("/v1/me").is_success
+
+
+def test_new_tasks_are_rate_limited_for_each_user_and_for_the_project(site, ann):
+    site.settings(quota={"tasks_per_minute": 3}, user_quota={"tasks_per_minute": 2})
+    bob = site.user("bob")
+    assert [submit(client).status_code for client in (ann, ann, ann, ann, bob)] == [201, 201, 429, 429, 201]
+    assert_must_wait(submit(bob), "rate_limited", 20)
+    assert submit(site.user("ann", project="other")).is_success
+
+
+@pytest.mark.parametrize("quota", [{"tokens_per_day": 100}, {"cost_per_day": 0.01}], ids=["tokens", "cost"])
+def test_a_spent_quota_refuses_new_tasks_and_stops_those_that_run(site, ann, quota):
+    bob, eve = site.user("bob"), site.user("eve", project="other")
+    running = {client: client.start("hang") for client in (ann, bob, eve)}
+    ann.run()
+    site.settings(user_quota=quota)
+    assert_must_wait(submit(ann), "quota_spent", 86_400)
+    assert ann.rested(running[ann])["cancelled_by"] == "remit.quota"
+    assert bob.task(running[bob])["status"] == "running"
+
+    site.settings(quota=quota, user_quota={})
+    assert_must_wait(
+        bob.post("/v1/races", json={"goal": "x", "patterns": ["react", "direct"]}), "quota_spent", 86_400
+    )
+    assert bob.rested(running[bob])["cancelled_by"] == "remit.quota"
+    assert eve.task(running[eve])["status"] == "running"
+
+
+def test_a_projects_queue_is_bounded_and_does_not_hold_up_another_project(serve, world):
+    site = serve(concurrency=1, max_queued=3)
+    ann, eve = site.user(), site.user("eve", project="other")
+    first = ann.start("hang")
+    eventually(lambda: ann.task(first)["status"] == "running")
+    with ThreadPoolExecutor(8) as pool:
+        accepted = sum(response.is_success for response in pool.map(submit, [ann] * 8, ["hang"] * 8))
+    while submit(ann, "hang").is_success:
+        accepted += 1
+    assert accepted == 3
+    assert_must_wait(submit(ann), "queue_full", 5)
+    last = eve.start()
+    ann.post(f"/v1/tasks/{first}/cancel")
+    assert eve.rested(last)["status"] == "completed"
+
+
+def test_a_body_over_the_limit_is_refused_whether_or_not_it_gives_its_length(site, ann):
+    chunks = [b" " * 2**20] * 8 + [b"{}"]
+    for body in (b"".join(chunks), iter(chunks)):
+        assert refusal(ann.post("/v1/tasks", content=body)) == (413, "too_large")
+    assert refusal(site.client().post("/v1/session", content=b" " * 5000)) == (413, "too_large")
+    assert submit(ann, "é" * 1_000_000).is_success
+
+
+def test_a_body_that_stops_coming_is_given_up_on(ann, monkeypatch):
+    monkeypatch.setattr(guard, "_BODY_PATIENCE", 0.05)
+
+    def halting():
+        yield b'{"goal": '
+        time.sleep(0.5)
+
+    assert refusal(ann.post("/v1/tasks", content=halting())) == (408, "too_slow")

@@ -1,0 +1,108 @@
+import time
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+
+from remit import UsageError
+from remit.server import Oidc, oidc
+from tests.server.serving import outside_server, refusal
+
+
+class Issuer:
+    def __init__(self):
+        self.keys = {"first": ("ES256", ec.generate_private_key(ec.SECP256R1()))}
+        self.fetches, self.up = 0, True
+
+    def answer(self, request, body):
+        if request.path.endswith("openid-configuration"):
+            self.fetches += 1
+            return 200 if self.up else 500, {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}
+        published = [
+            {**jwt.get_algorithm_by_name(algorithm).to_jwk(key.public_key(), as_dict=True), "kid": id}
+            for id, (algorithm, key) in self.keys.items()
+        ]
+        return 200, {
+            "keys": [*published, {"kty": "oct", "k": jwt.utils.base64url_encode(b"s" * 32).decode()}]
+        }
+
+    def token(self, kid="first", signer=None, **claims):
+        algorithm, key = signer or self.keys[kid]
+        claims = {"iss": self.url, "aud": "remit", "sub": "ann", "exp": time.time() + 60, **claims}
+        given = {name: value for name, value in claims.items() if value is not None}
+        return jwt.encode(given, key, algorithm, {"kid": kid} if kid else None)
+
+
+@pytest.fixture
+def issuer():
+    issuer = Issuer()
+    with outside_server(issuer.answer) as issuer.url:
+        yield issuer
+
+
+@pytest.fixture
+def site(serve, issuer):
+    return serve(oidc=Oidc(issuer=issuer.url, audience="remit"))
+
+
+def status_of(site, token):
+    return site.client(token).get("/v1/me").status_code
+
+
+def test_a_token_names_a_user_whose_role_comes_from_the_store(site, issuer):
+    ann = site.client(issuer.token(roles=["admin"]))
+    assert refusal(ann.post("/v1/tasks", json={"goal": "Hello"}))[0] == 404
+    site.set_member("oidc:ann", "member")
+    task = ann.run()
+    assert (task["status"], task["caller"]["id"], task["project"]) == ("completed", "oidc:ann", "shop")
+    assert not site.client(issuer.token(sub="operator")).get("/v1/me").json()["operator"]
+    assert (status_of(site, site.listening.key), issuer.fetches) == (200, 1)
+
+
+def test_a_token_that_is_wrong_in_any_way_is_refused(site, issuer):
+    assert status_of(site, issuer.token()) == 200
+    wrong = {
+        "expired": issuer.token(exp=time.time() - 100),
+        "for ever": issuer.token(exp=None),
+        "early": issuer.token(nbf=time.time() + 100),
+        "audience": issuer.token(aud="another"),
+        "no audience": issuer.token(aud=None),
+        "issuer": issuer.token(iss=issuer.url[:-1]),
+        "nobody": issuer.token(sub=None),
+        "another's key": issuer.token(signer=("ES256", ec.generate_private_key(ec.SECP256R1()))),
+        "another kind of key": issuer.token(signer=("EdDSA", ed25519.Ed25519PrivateKey.generate())),
+        "symmetric": issuer.token(kid=None, signer=("HS256", b"s" * 32)),
+        "unsigned": issuer.token(signer=("none", None)),
+        "not a token": "a.b.c",
+    }
+    assert {why: status_of(site, token) for why, token in wrong.items()} == dict.fromkeys(wrong, 401)
+
+
+def test_a_rotated_key_works_at_once_and_the_withdrawn_one_stops(site, issuer):
+    assert status_of(site, old := issuer.token()) == 200
+    issuer.keys = {"second": ("RS256", rsa.generate_private_key(65_537, 2048))}
+    assert (status_of(site, issuer.token("second")), status_of(site, old)) == (200, 401)
+    before = issuer.fetches
+    assert {status_of(site, issuer.token(f"k{n}", issuer.keys["second"])) for n in range(5)} == {401}
+    assert issuer.fetches == before
+
+
+def test_an_issuer_that_is_down_is_bridged_for_a_while_and_then_reported(site, issuer, monkeypatch):
+    assert status_of(site, issuer.token()) == 200
+    issuer.up = False
+    monkeypatch.setattr(oidc, "_FRESH_SECONDS", 0)
+    assert (status_of(site, issuer.token()), issuer.fetches) == (200, 2)
+    monkeypatch.setattr(oidc, "_USABLE_SECONDS", 0)
+    assert (status_of(site, issuer.token()), status_of(site, site.listening.key)) == (503, 200)
+
+
+def test_an_email_names_the_user_only_if_it_is_verified(serve, issuer):
+    site = serve(oidc=Oidc(issuer=issuer.url, audience="remit", user_claim="email"))
+    assert status_of(site, issuer.token(email="ann@example.com")) == 401
+    me = site.client(issuer.token(email="ann@example.com", email_verified=True)).get("/v1/me")
+    assert me.json()["user"] == "oidc:ann@example.com"
+
+
+def test_an_issuer_on_another_machine_needs_https():
+    with pytest.raises(UsageError, match="must be https"):
+        Oidc(issuer="http://login.example", audience="remit")

@@ -1,0 +1,48 @@
+"""Schemathesis, against the real server. FUZZ_EXAMPLES=200 makes it a long run."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.server.serving import MAIL
+
+EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+@pytest.mark.timeout(3600 if EXAMPLES else 120)
+def test_generated_requests_get_no_server_error_and_only_documented_responses(site, tmp_path, caplog):
+    operator = site.operator
+    task = operator.run(MAIL)
+    operator.put("/v1/documents/notes.txt", content="Returns are accepted for thirty days.")
+    # Made-up ids alone would stop at the guard.
+    real = {
+        "project": "default",
+        "task": task["id"],
+        "call": task["pending"][0]["id"],
+        "conversation": operator.post("/v1/conversations").json()["id"],
+        "race": operator.post("/v1/races", json={"goal": "Hi", "patterns": ["react", "direct"]}).json()["id"],
+        "name": "notes.txt",
+    }
+    config = [f'[dictionaries.{name}]\nvalues = ["{value}"]' for name, value in real.items()]
+    config += ["[parameters]", '"query.through_waits" = false']  # That stream would never end.
+    config += [f'"path.{name}" = {{ dictionary = "{name}", probability = 0.8 }}' for name in real]
+    (tmp_path / "schemathesis.toml").write_text("\n".join(config))
+    phases = "coverage,fuzzing" if EXAMPLES else "fuzzing"
+    run = subprocess.run(
+        [
+            *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"),
+            *("run", f"{site.url}/openapi.json", "--checks", CHECKS, "--phases", phases, "--seed", "7"),
+            *("--max-examples", EXAMPLES or "3", "--header", f"Authorization: Bearer {site.listening.key}"),
+            *("--generation-database", "none", "--suppress-health-check", "all", "--no-color"),
+        ],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    print(run.stdout, run.stderr)
+    assert run.returncode == 0
+    assert "raised" not in caplog.text
+    assert operator.get("/v1/me").is_success, "it locked itself out, so it tested little"
