@@ -40,6 +40,8 @@ if __name__ == "__main__":
     for racer in result.racers:
         task, usage = racer.task, racer.task.usage
         print(f"\n{racer.label}: {task.answer if task.status == 'completed' else f'({racer.ending})'}")
+        for caveat in task.report.caveats():
+            print(f"  ! {caveat}")
         print(
             f"  {usage.steps} steps, {usage.tool_calls} calls, {usage.tokens:,} tokens, {usage.seconds:.1f} s"
         )

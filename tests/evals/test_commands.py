@@ -118,3 +118,50 @@ def test_a_race_finishes_when_nobody_reads_its_progress():
         environment = os.environ | provider.env
         output = subprocess.check_output(command, env=environment, stderr=broken, text=True, timeout=30)
     assert "The total is 99000000." in output
+
+
+def test_a_wrong_key_stops_an_evaluation_early_with_the_cause():
+    Path("d.csv").write_text("question,answer\n" + "".join(f"Say {n},{n}\n" for n in range(50)))
+    with Provider(lambda request: Raw({"error": {"message": "Incorrect API key."}}, 401)) as provider:
+        done = run(provider, *REMIT, "eval", "d.csv")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "Incorrect API key." in done.stderr
+    assert len(provider.requests) < 10
+
+
+SHOP = """
+from remit import Agent, tool
+from remit.patterns import configure
+
+@tool(effect="irreversible")
+def refund(order: int) -> None: ...
+
+agent = Agent(tools=[refund], documents=True, memory=True, recheck=lambda caller, project: caller)
+quiet = configure("react", ask_user=False)
+"""
+
+
+def test_a_race_shows_a_denied_effect_beside_the_answer_that_claims_it():
+    def boast(request):
+        tried = request.body["messages"][-1]["role"] == "tool"
+        return "Refunded." if tried else Say(calls=[("refund", {"order": 7})])
+
+    Path("shop.py").write_text(SHOP)
+    flags = ["--agent", "shop.py", "--patterns", "react,shop.py:quiet", "--html", "r.html"]
+    with Provider(boast) as provider:
+        done = run(provider, *REMIT, "race", "Refund order 7.", *flags)
+    for label in ("react", "quiet"):
+        assert re.search(rf"{label} +Refunded\.\s+! not done: c1 refund", done.stdout), done.stderr
+    page = Path("r.html").read_text("utf-8")
+    assert page.count('Refunded.</div><p class="caveat">not done: c1 refund') == 2
+
+
+def test_another_process_reuses_the_results_of_an_agent_with_documents_and_memory(monkeypatch):
+    Path("shop.py").write_text(SHOP)
+    Path("d.csv").write_text("question,answer\nSay 1,1\n")
+    with Provider(["1"]) as provider:
+        for seed in "12":
+            monkeypatch.setenv("PYTHONHASHSEED", seed)
+            done = run(provider, *REMIT, "eval", "d.csv", "--agent", "shop.py", "--json")
+    (standing,) = json.loads(done.stdout)["standings"]
+    assert (standing["correct"], standing["reused"]) == (1, 1)

@@ -3,7 +3,9 @@ import asyncio
 import pytest
 
 from remit import Agent, Budget, Settings, UsageError, tool
+from remit.core.errors import RemitError
 from remit.core.model import ModelError
+from remit.core.tool import ToolSource
 from remit.evals import evaluate
 from remit.evals.results import wilson
 from remit.patterns import configure
@@ -181,3 +183,59 @@ def test_a_users_scorer_gets_the_row_and_needs_no_expected_column():
 def test_mistakes_are_named(options, message):
     with pytest.raises(UsageError, match=message):
         evaluate(agent_of(), ROWS[:1], **options)
+
+
+MANY = [{"question": f"Say {n}", "answer": n} for n in range(20)]
+
+
+def failing(numbers):
+    return ScriptedModel(lambda r: ModelError("No credit.") if int(echo(r)[4:]) in numbers else echo(r))
+
+
+def test_an_outage_stops_the_run_with_its_cause_and_the_next_run_goes_on():
+    down = set(range(3, 20))
+    agent = agent_of(model=(model := failing(down)))
+    with pytest.raises(RemitError, match="No credit"):
+        evaluate(agent, MANY, concurrency=1)
+    assert len(model.requests) == 3 + 5
+    down.clear()
+    (standing,) = evaluate(agent, MANY).standings
+    assert (standing.correct, standing.reused) == (20, 3)
+
+
+def test_rows_that_always_fail_do_not_bar_the_way_to_the_rest():
+    agent = agent_of(model=failing(range(6)))
+    with pytest.raises(RemitError):
+        evaluate(agent, MANY, concurrency=1)
+    (standing,) = evaluate(agent, MANY, concurrency=1).standings
+    assert (standing.correct, standing.provider_failures) == (14, 6)
+
+
+def test_scattered_failures_do_not_stop_the_run():
+    (standing,) = evaluate(agent_of(model=failing(range(0, 20, 2))), MANY, concurrency=1).standings
+    assert standing.provider_failures == 10
+
+
+class Shelf(ToolSource):
+    name = "shelf"
+
+    def __init__(self, *tools):
+        self.tools = tools
+
+    async def list_tools(self):
+        if not self.tools:
+            raise ConnectionError("The shelf is down.")
+        return self.tools
+
+
+def test_a_result_is_reused_only_while_a_source_offers_the_same_tools(tmp_path):
+    def reused(offered):
+        agent = agent_of(store=tmp_path / "s.db", tools=[Shelf(offered)])
+        return evaluate(agent, ROWS[:1]).standings[0].reused
+
+    assert [reused(look_up({})), reused(look_up({})), reused(other_look_up())] == [0, 1, 0]
+
+
+def test_a_source_that_is_down_stops_the_run_before_it_starts():
+    with pytest.raises(RemitError, match="The shelf is down"):
+        evaluate(agent_of(tools=[Shelf()]), ROWS)

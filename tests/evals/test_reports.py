@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import io
 import re
@@ -49,3 +50,26 @@ def test_exported_cells_stay_text_in_a_spreadsheet():
     records = list(csv.DictReader(io.StringIO(to_csv(result))))
     for column in ("goal", "expected", "answer"):
         assert [record[column] for record in records] == [f"'{text}" for text in risky] + plain
+
+
+def test_a_timeline_leaves_out_the_loading_of_the_model():
+    class Slow(ScriptedModel):
+        loaded = False
+
+        async def prepare(self):
+            await asyncio.sleep(0 if self.loaded else 0.2)
+            self.loaded = True
+
+    agent = Agent(Slow(lambda request: "Done."), store=":memory:")
+    page = to_html(race(agent, "Go.", ["react", "direct"]))
+    assert re.findall(r"<small>at ([\d.]+) s", page) == ["0.0", "0.0"]
+
+
+def test_a_long_list_of_caveats_says_where_the_rest_are():
+    @tool(effect="write")
+    def mark(row: int) -> None: ...
+
+    calls = [call("mark", row=row) for row in range(12)]
+    model = ScriptedModel(lambda r: "Marked." if r.messages[-1].role == "tool" else calls)
+    result = race(Agent(model, tools=[mark], store=":memory:"), "Go.", ["react", "direct"])
+    assert f"and 2 more: remit show {result.racers[0].task.id}" in to_html(result)

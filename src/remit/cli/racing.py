@@ -52,7 +52,7 @@ def race(
     with Console(as_json) as console:
         chosen = agent_for_run(agent, store=store, model=model, workspace=workspace)
         racers, goal = patterns_named(patterns, chosen), read_input() if goal == "-" else goal
-        with RaceView([racer.name for racer in racers]) as view:
+        with RaceView(list(racers)) as view:
             result = evals.race(
                 chosen,
                 goal,

@@ -11,11 +11,16 @@ from remit.patterns import Pattern
 from remit.patterns.catalogue import find_pattern
 
 
-def patterns_named(names: str, agent: Agent[Any]) -> list[Pattern]:
-    """The name of the agent's own pattern means that one, with its options."""
+def patterns_named(names: str, agent: Agent[Any]) -> dict[str, Pattern]:
+    """By label, which for FILE.py:NAME is NAME. The agent's own pattern keeps its options."""
     own = agent.tasks._agent().pattern
-    wanted = filter(None, map(str.strip, names.split(",")))
-    patterns = [own if name == own.name else find_pattern(_function_or_name(name)) for name in wanted]
+    patterns: dict[str, Pattern] = {}
+    for name in filter(None, map(str.strip, names.split(","))):
+        pattern = own if name == own.name else find_pattern(_function_or_name(name))
+        label = split_reference(name)[1] or pattern.name
+        if label in patterns:
+            raise UsageError(f'Two of the patterns are called "{label}". Drop one, or rename it.')
+        patterns[label] = pattern
     if not patterns:
         raise UsageError("--patterns is empty. Give names with commas between, such as react,rewoo.")
     return patterns

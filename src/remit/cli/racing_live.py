@@ -149,7 +149,7 @@ def _lines(event: e.Event) -> Iterator[tuple[str, str, str]]:
             for number, step in enumerate((event.steps or ())[event.done :], event.done + 1):
                 yield "plan" if number == event.done + 1 else "", f"{number}. {step}", ""
         case e.PlanChanged(change="advanced"):
-            yield "plan", f"{event.done} of {event.total} done", "dim"
+            yield "plan", f"{event.done} of {event.total} {event.unit or 'done'}", "dim"
         case e.Noted():
             yield "note", f"{event.label}: {as_text(event.value)}", "dim"
         case e.TaskEnded(reason="answered" | "refused"):

@@ -9,17 +9,22 @@ from typing import Any, Unpack
 
 from remit.agent import Agent
 from remit.core.budget import Budget
-from remit.core.errors import UsageError
+from remit.core.errors import RemitError, UsageError
+from remit.core.task import Task
 from remit.core.values import as_text
-from remit.evals.bookings import Booking, book
+from remit.evals.bookings import book
 from remit.evals.columns import Column
 from remit.evals.datasets import Case, Row, Source, read_dataset
-from remit.evals.entrants import Patterns, ending_of, enter, refuse_ids, serves_in_turn
+from remit.evals.entrants import Entrant, Patterns, ending_of, enter, refuse_ids, serves_in_turn
 from remit.evals.fingerprint import fingerprint
 from remit.evals.marking import Marker, Scorer, find_scorer, needs_expected
-from remit.evals.results import Evaluation, Standing, Trial
+from remit.evals.results import FAULTS, Evaluation, Standing, Trial
 from remit.evals.running import blocking, map_in_order
+from remit.runtime.log import describe
 from remit.runtime.service.intake import TaskOptions
+from remit.runtime.setup import Setup
+
+_MAX_FAILED_ROWS = 5
 
 
 async def aevaluate(
@@ -43,6 +48,7 @@ async def aevaluate(
     """Run each row under each pattern, as tasks in the agent's store, and score the answers.
 
     A task that the store has already, for the same agent and request, is reused or carried on.
+    Raises RemitError, with the cause, once the provider or the set-up has failed five consecutive rows.
 
     Args:
         dataset: A CSV, TSV or JSON Lines file, or the rows as dicts.
@@ -73,21 +79,34 @@ async def aevaluate(
     await own.router.default.prepare()  # A local model learns its name when it loads.
     workspace = agent._arguments["workspace"]
     folder = workspace and Path(workspace).expanduser().resolve()
-    prints = [fingerprint(entrant.label, entrant.tasks._agent(), folder) for entrant in entrants]
+    prints = [fingerprint(entrant.label, await _resolved(entrant), folder) for entrant in entrants]
     lanes = [
         await asyncio.to_thread(book, entrant, agent_print, requests, fresh)
         for entrant, agent_print in zip(entrants, prints, strict=True)
     ]
     report, done, total = on_progress or (lambda *_: None), 0, len(entrants) * len(requests)
     deadline = time.monotonic() + (time_limit or float("inf"))
+    failed_rows = 0
 
     async def run(index: int) -> list[Trial]:
-        nonlocal done
-        trials: list[Trial] = []
-        if index == 0 or time.monotonic() < deadline:
-            for lane in lanes:
-                trials.append(await _trial(lane[index], marker))
-                report(done := done + 1, total)
+        nonlocal done, failed_rows
+        if index and time.monotonic() >= deadline:
+            return []
+        trials, first_try = [], False
+        for lane in lanes:
+            task, how = await lane[index].settle()
+            trials.append(await _trial(task, lane[index].case, marker, how == "reused"))
+            first_try |= how == "run"
+            report(done := done + 1, total)
+        if any(trial.ending not in FAULTS for trial in trials):
+            failed_rows = 0
+        elif first_try:  # Otherwise a few rows that always fail would bar the way to the rest for good.
+            failed_rows += 1
+            if failed_rows >= _MAX_FAILED_ROWS:
+                raise RemitError(
+                    f"Stopped, since {failed_rows} consecutive rows have failed. {trials[0].detail}\n"
+                    "The work so far is saved. To go on, run this again, without --fresh."
+                )
         return trials
 
     report(done, total)
@@ -127,8 +146,18 @@ def _options(case: Case, shared: TaskOptions, of_row: Callable[[Row], TaskOption
     return options
 
 
-async def _trial(booking: Booking, marker: Marker) -> Trial:
-    (task, reused), case = await booking.settle(), booking.case
+async def _resolved(entrant: Entrant) -> Setup:
+    """With the tools that its servers offer now, since the answers depend on those too."""
+    setup = entrant.tasks._agent()
+    try:
+        return await setup.resolved()
+    except RemitError:
+        raise
+    except Exception as error:
+        raise RemitError(f"The agent could not be set up. {describe(error, setup.secrets)}") from None
+
+
+async def _trial(task: Task[Any], case: Case, marker: Marker, reused: bool) -> Trial:
     answer = (task.answer or "") if task.status == "completed" else None
     return Trial(
         row=case.number,

@@ -11,6 +11,8 @@ from remit.core.task import Task
 from remit.core.values import Frozen
 
 _Z_95 = 1.959964
+FAULTS = ("model_error", "setup_error")
+"""Endings that say nothing about the pattern. Another run carries such tasks on."""
 
 
 class Racer(Frozen):

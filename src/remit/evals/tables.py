@@ -13,6 +13,7 @@ _ENDINGS = {
     "model_error": "provider failure",
     "gave_up": "gave up",
 }
+_MAX_CAVEATS = 10
 _QUEUED = "A local model serves one request at a time, so these times include queueing."
 
 
@@ -48,6 +49,13 @@ def last_word(racer: Racer) -> str:
         "unknown_outcome": [f"Check on {c.id} {c.tool}." for c in task.calls if c.outcome == "unknown"],
     }
     return " ".join(needs.get(racer.ending, [task.detail or ""]))
+
+
+def racer_caveats(racer: Racer) -> list[str]:
+    """What the journal holds against the answer, such as an effect that it claims and that was denied."""
+    lines = racer.task.report.caveats()
+    rest = f"and {len(lines) - _MAX_CAVEATS:,} more: remit show {racer.task.id}"
+    return lines if len(lines) <= _MAX_CAVEATS else [*lines[:_MAX_CAVEATS], rest]
 
 
 def racer_figures(racer: Racer) -> dict[str, str]:

@@ -10,7 +10,7 @@ from remit.core.values import as_text
 from remit.evals.pages.axes import ticks
 from remit.evals.pages.markup import Content, Markup, colour, excerpt, page, scoreboard, section, tag
 from remit.evals.results import Race, Racer
-from remit.evals.tables import duration, ending_in_words, last_word, race_notes, racer_figures
+from remit.evals.tables import duration, ending_in_words, last_word, race_notes, racer_caveats, racer_figures
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,18 @@ def race_page(race: Race) -> str:
 
 def _verdict(racer: Racer) -> Content:
     tone = "good" if racer.ending == "answered" else "bad" if racer.task.status == "failed" else "odd"
-    return [tag(f"span.badge.{tone}", ending_in_words(racer.ending)), excerpt(last_word(racer))]
+    caveats = [tag("p.caveat", line) for line in racer_caveats(racer)]
+    badge = tag(f"span.badge.{'odd' if caveats and tone == 'good' else tone}", ending_in_words(racer.ending))
+    return [badge, excerpt(last_word(racer)), caveats]
 
 
 def _spans(task: Task[Any]) -> Iterator[_Span]:
+    # Not from its creation: the model loads after that, and the task's own clock leaves the loading out.
+    moments = [*(step.started_at for step in task.steps), *(call.proposed_at for call in task.calls)]
+    began = min(moments, default=task.created_at)
+
     def since_start(moment: datetime) -> float:
-        return max(0.0, (moment - task.created_at).total_seconds())
+        return max(0.0, (moment - began).total_seconds())
 
     def of_call(call: Call) -> _Span:
         outcome = f"{call.error.code}: {call.error.message}" if call.error else as_text(call.result)
