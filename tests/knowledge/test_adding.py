@@ -232,7 +232,7 @@ def test_imports_and_removals_side_by_side_leave_each_file_once(store, folder, s
         return project
 
     with ThreadPoolExecutor(4) as pool:
-        project = list(pool.map(work, range(4)))[0]
+        project, *_ = pool.map(work, range(4))
 
     for method in ("text", "vectors"):
         hits = project.search("about", limit=100, method=method)

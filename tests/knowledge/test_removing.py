@@ -33,6 +33,28 @@ def test_a_replaced_version_leaves_the_store(knowledge, project, store):
     assert TAIL not in on_disk(store)
 
 
+def test_in_a_large_project_replaced_versions_are_hidden_and_erased_in_company(store, monkeypatch):
+    monkeypatch.setattr(sweeping, "_QUICKLY_REBUILT", 10)
+    project = Knowledge(store, embedder=None).project("p")
+    project.upload("others.md", sections(100))
+
+    def stale_versions():
+        return (
+            sqlite3.connect(store).execute("SELECT count(*) FROM files WHERE state != 'live'").fetchone()[0]
+        )
+
+    counts = []
+    for version in range(9):
+        project.upload("a.md", f"{SECRET} {version}".encode())
+        counts.append(stale_versions())
+        assert len(project.search(SECRET)) == 1
+    project.upload("a.md", b"Nothing to see.")
+    project.reindex()
+
+    assert counts == [0, 1, 2, 3, 4, 5, 0, 1, 2]
+    assert TAIL not in on_disk(store)
+
+
 def test_a_folders_path_removes_what_came_from_under_it(project, tmp_path):
     for name in ("docs/a.md", "docs/deep/b.md", "docs2/c.md"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -64,7 +86,7 @@ def test_an_interrupted_removal_hides_the_file_and_is_finished_by_the_next(store
     assert project.search(SECRET) == []
 
     with monkeypatch.context() as patch:
-        patch.setattr("remit.store.knowledge.files.sweep", lambda *_: None)
+        patch.setattr("remit.store.knowledge.files.sweep", lambda *_, **__: None)
         project.upload("meanwhile.md", b"The walrus.")
     with pytest.raises(DocumentNotFound):
         project.remove("secret.md")

@@ -127,7 +127,7 @@ def forget(
                 break
         else:
             raise _missing(id)
-        purged, left = [], []
+        purged, left = list[str](), list[str]()
         for task in holders:
             try:
                 if s.tasks._link.load(task).purged:

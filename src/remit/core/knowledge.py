@@ -167,7 +167,7 @@ class FileStore(Protocol):
     def sweep(self, project: str, *, thorough: bool = False) -> None:
         """Erase replaced and retired files, with their words and vectors. Carries on an interrupted sweep.
 
-        With `thorough`, leave no stray fragment on the disk either, even if others must wait for that.
+        What is costly may be put off. With `thorough` nothing is, and no stray fragment is left on the disk.
         """
 
 

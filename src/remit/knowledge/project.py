@@ -141,10 +141,13 @@ class Project:
         return list(doomed.values())
 
     def reindex(self, *, afresh: bool = False, on_progress: OnProgress | None = None) -> int:
-        """Embed the passages that have no vector, and return how many.
+        """Erase replaced versions, embed the passages that have no vector, and return how many.
 
         With `afresh`, or with an embedder other than the project's, all the old vectors are given up first.
         """
+        self._store.files.sweep(self.name, thorough=True)
+        if self._embedders.off:
+            return 0
         recorded = self.embedder
         embedder = self._embedders.choose(recorded)
         if recorded and (afresh or recorded != embedder.name):

@@ -127,7 +127,8 @@ class SqliteFiles:
                     _retire(db, row, kind, source, before=2**62)
 
     def sweep(self, project: str, *, thorough: bool = False) -> None:
-        sweep(self._database, project, thorough)
+        if sweep(self._database, project, everything=thorough) and thorough:
+            self._database.compact()
 
     def _select(self, rest: str, *values: object) -> Sequence[Document]:
         with self._database.reading() as db:

@@ -42,5 +42,5 @@ class SqliteProjects:
                     "UPDATE files SET state = 'retired' WHERE project = ? AND state != 'dead'", (row.n,)
                 )
                 revise(db, row)
-            sweep(self._database, project)
+            sweep(self._database, project, everything=True)
         self._database.compact()

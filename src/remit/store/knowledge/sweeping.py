@@ -8,19 +8,20 @@ from remit.store.knowledge import words
 from remit.store.knowledge.rows import BATCH, find_project
 
 _ABANDONED_AFTER = 3_600
+_QUICKLY_REBUILT = 2_000
+_STALE_SHARE = 0.05
 
 
-def sweep(database: Database, name: str, thorough: bool = False) -> None:
+def sweep(database: Database, name: str, *, everything: bool) -> bool:
+    """Whether there was anything to do."""
     erased = False
     while True:
         started = time.monotonic()
         with database.writing() as db:
-            if not _step(db, name):
-                break
+            if not _step(db, name, everything):
+                return erased
         erased = True
         give_way(started)
-    if erased and thorough:
-        database.compact()
 
 
 def give_way(started: float) -> None:
@@ -28,7 +29,7 @@ def give_way(started: float) -> None:
     time.sleep(min((time.monotonic() - started) / 3, 0.1))
 
 
-def _step(db: sqlite3.Connection, name: str) -> bool:
+def _step(db: sqlite3.Connection, name: str, everything: bool) -> bool:
     project = find_project(db, name)
     if project is None:
         return False
@@ -37,14 +38,28 @@ def _step(db: sqlite3.Connection, name: str) -> bool:
         return True
     if _erase_some(db, project.n):
         return True
-    condemned = db.execute(
-        "UPDATE files SET state = 'dead' WHERE project = ? AND state IN ('retired', 'staged')"
-        " AND (state = 'retired' OR added < ?) RETURNING passages",
+    db.execute(
+        "UPDATE files SET state = 'retired' WHERE project = ? AND state = 'staged' AND added < ?",
         (project.n, time.time() - _ABANDONED_AFTER),
+    )
+    condemned = db.execute(
+        "UPDATE files SET state = 'dead' WHERE project = ? AND state = 'retired' AND (? OR passages = 0)"
+        " RETURNING passages",
+        (project.n, everything or _worth_rebuilding(db, project.n)),
     ).fetchall()
     if project.words_generation and any(passages for (passages,) in condemned):
         words.begin_rebuilding(db, project)
     return bool(condemned)
+
+
+def _worth_rebuilding(db: sqlite3.Connection, project: int) -> bool:
+    """A rebuild takes as long as the project is large, so in a large one replaced versions wait for company."""
+    total = "SELECT total(passages) FROM files WHERE project = ? AND state = ?"
+    (stale,) = db.execute(total, (project, "retired")).fetchone()
+    if not stale:
+        return False
+    (live,) = db.execute(total, (project, "live")).fetchone()
+    return bool(live <= _QUICKLY_REBUILT or stale >= live * _STALE_SHARE)
 
 
 def _erase_some(db: sqlite3.Connection, project: int) -> bool:

@@ -70,8 +70,8 @@ def _matrix(vectors: Sequence[Vector]) -> NDArray[np.float32]:
 
 
 def _cosines(matrix: NDArray[np.float32], vector: Vector) -> NDArray[np.float32]:
-    # Unlike BLAS, this starts no threads, and gives a row the same score wherever it is in the matrix.
-    scores: NDArray[np.float32] = np.einsum("ij,j->i", matrix, np.frombuffer(vector, "<f4"))
+    # Unlike a matrix product, this starts no threads to compete with a model's.
+    scores: NDArray[np.float32] = np.vecdot(matrix, np.frombuffer(vector, "<f4"))
     return scores
 
 

@@ -78,28 +78,30 @@ def matching(
         f"SELECT rowid, -bm25({table}, 1, 2, 1) AS score FROM {table} WHERE {table} MATCH ?"
         " AND +rowid NOT IN (SELECT passages.n FROM files CROSS JOIN passages ON file = files.n"
         "  WHERE files.project = ? AND state IN ('staged', 'retired', 'dead'))"
+        " ORDER BY score DESC, rowid LIMIT ?"
     )
-    order, values = " ORDER BY score DESC, rowid LIMIT ?", (" OR ".join(phrases), project.n)
-    if rare := _rarest(db, table, phrases):
-        among = f" AND +rowid IN (SELECT rowid FROM {table} WHERE {table} MATCH ?)"
-        found = dict(db.execute(query + among + order, (*values, " OR ".join(rare), limit)))
-        if len(found) == limit:
-            return found
-    return dict(db.execute(query + order, (*values, limit)))
+
+    def best(expression: str) -> dict[int, float]:
+        return dict(db.execute(query, (expression, project.n, limit)))
+
+    rare, common = (" OR ".join(some) for some in _by_rarity(db, table, phrases))
+    if rare and common and len(found := best(rare)) == limit:
+        found |= best(f"({rare}) AND ({common})")  # FTS5 has no optional words, and this is their share.
+        return dict(sorted(found.items(), key=lambda item: (-item[1], item[0]))[:limit])
+    return best(" OR ".join(phrases))
 
 
-def _rarest(db: sqlite3.Connection, table: str, phrases: Sequence[str]) -> list[str]:
-    """The words that pick the candidates, or none if all may. Every word still counts in the score.
+def _by_rarity(db: sqlite3.Connection, table: str, phrases: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The words that pick the candidates, and those that only add to their scores.
 
     Scoring is the cost, and a passage that has only a query's commonest words seldom ranks.
     """
-    count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {CANDIDATES * 2})"
+    cap = CANDIDATES * 2
+    count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {cap})"
     counts = {phrase: db.execute(count, (phrase,)).fetchone()[0] for phrase in phrases}
-    chosen: list[str] = []
-    total = 0
-    for phrase in sorted(counts, key=counts.__getitem__):
-        if counts[phrase] == CANDIDATES * 2 or total >= CANDIDATES:
-            return chosen
-        chosen.append(phrase)
+    ordered, total = sorted(counts, key=counts.__getitem__), 0
+    for place, phrase in enumerate(ordered):
+        if counts[phrase] == cap or (total > CANDIDATES // 10 and total + counts[phrase] > CANDIDATES):
+            return ordered[:place], ordered[place:]
         total += counts[phrase]
-    return []
+    return ordered, []
