@@ -39,11 +39,10 @@ def postgres():
 
 
 def _programs():
-    found = [Path(path).resolve() for path in [shutil.which("initdb")] if path]
-    found += sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
-    if not found:
-        pytest.skip("PostgreSQL is not installed: initdb is neither on PATH nor under /usr/lib/postgresql")
-    return found[0].parent
+    programs = (Path(__file__).parent.parent / ".cluster/env/bin").resolve()
+    if not (programs / "initdb").exists():
+        pytest.skip("PostgreSQL is not installed: run scripts/cluster install")
+    return programs
 
 
 @cache  # not a session fixture, which would run once for each module that imports it
