@@ -10,7 +10,9 @@ from remit.core.messages import Text
 from remit.core.policy import Policy
 from remit.core.store import Store
 from remit.core.tool import Tool
-from remit.knowledge import Knowledge, document_tools, memory_tools, recall
+from remit.knowledge import Knowledge
+from remit.knowledge.recalling import recall
+from remit.knowledge.tools import document_tools, memory_tools, summary_tools
 from remit.patterns.summarise import summarise
 from remit.runtime.setup import AgentTool, Background, Setup, by_name
 
@@ -35,8 +37,7 @@ def inform(setup: Setup, store: Store, documents: Wanted, memory: Wanted) -> tup
     setup = replace(setup, recall=partial(_background, knowledge, memories))
     tools: list[Tool] = []
     if library:
-        tools += document_tools(library)
-        tools.append(_summariser(setup, [tool for tool in tools if tool.spec.effect == "read"]))
+        tools += [*document_tools(library), _summariser(setup, summary_tools(library))]
         setup = replace(setup, standing=f"{setup.standing} {_ABOUT_DOCUMENTS}".strip())
     if memories:
         tools += memory_tools(memories)

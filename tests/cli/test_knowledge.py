@@ -5,18 +5,18 @@ from pathlib import Path
 import pexpect
 
 from tests.knowledge import tiny_onnx
-from tests.knowledge.samples import pdf
+from tests.knowledge.samples import SCAN, pdf
 
 
 def test_documents_are_added_searched_downloaded_and_removed(cli):
     (folder := cli.folder / "papers").mkdir()
-    (folder / "zoo.pdf").write_bytes(content := pdf("Nothing.", "The walrus sleeps."))
+    (folder / "zoo.pdf").write_bytes(content := pdf("Nothing.", "The walrus sleeps.", SCAN))
     (folder / "loud.txt").write_text("A [bold]walrus \x1b[31mshouts at great length about many things.")
     (folder / "empty.md").write_text("")
 
     added = cli("docs", "add", "papers", "--project", "zoo")
     assert (added.status, added.out) == (1, "Project zoo: 2 added, 1 refused.\n")
-    assert "empty.md: it is empty" in added.err
+    assert "empty.md: it is empty" in added.err and "zoo.pdf: page 3 is a scan" in added.err
 
     hit = cli("docs", "search", 'what\'s "walrus" sleep?', "--project", "zoo", "--json").json[0]
     assert (hit["source"], hit["page"], hit["text"]) == (str(folder / "zoo.pdf"), 2, "The walrus sleeps.")
@@ -46,6 +46,16 @@ def test_the_nearby_configuration_says_which_store_and_embedder_and_a_terminal_g
 
     assert "Embedding passages" in shown and "1 added" in shown
     assert cli("projects", "list", "--store", "own.db", "--json").json[0]["embedder"] == f"local:{model}"
+
+
+def test_the_configuration_names_the_reranker(cli):
+    model = tiny_onnx.cross_encoder(cli.folder / "model")
+    (cli.folder / "remit.toml").write_text(f'[search]\nembedder = "none"\nreranker = "{model}"\n')
+    (cli.folder / "dogs.txt").write_text("dog dog cat")
+    (cli.folder / "cats.txt").write_text("dog cat cat cat")
+    cli("docs", "add", "dogs.txt", "cats.txt")
+
+    assert cli("docs", "search", "dog", "--rerank", "--json").json[0]["name"] == "cats.txt"
 
 
 def test_a_memory_reaches_a_task_and_is_forgotten_there_too(cli):

@@ -9,16 +9,25 @@ from datetime import UTC, datetime
 
 from docx import Document
 from fpdf import FPDF
+from PIL import Image
+
+SCAN, LOGO = "<scan>", "<logo>"
 
 
 def pdf(*pages, password=None):
-    """A page for each string, in Latin-1. A line that starts with # marks is also put in the outline."""
+    """A page for each string, in Latin-1. A line that starts with # marks is also put in the outline.
+
+    A line that is SCAN puts an image behind the whole page, and LOGO a small one.
+    """
     document = _blank_pdf()
     if password is not None:
         document.set_encryption(owner_password="owner", user_password=password)
     for page in pages:
         document.add_page()
         for line in page.splitlines():
+            if line in (SCAN, LOGO):
+                document.image(Image.new("L", (40, 56), 128), 0, 0, w=document.w if line == SCAN else 20)
+                continue
             level, text = _heading(line)
             if level:
                 document.start_section(text, level - 1)
@@ -27,13 +36,7 @@ def pdf(*pages, password=None):
 
 
 def scanned_pdf():
-    """A page that holds an image and no text."""
-    from PIL import Image
-
-    document = _blank_pdf()
-    document.add_page()
-    document.image(Image.new("L", (40, 40), 128), w=100)
-    return bytes(document.output())
+    return pdf(SCAN)
 
 
 def docx(*blocks):

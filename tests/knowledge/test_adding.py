@@ -10,7 +10,7 @@ import pytest
 from remit import UsageError
 from remit.knowledge import DocumentNotFound, Knowledge, finding, importing
 from remit.knowledge.reading import MAX_FILE_BYTES
-from tests.knowledge.samples import docx, pdf, scanned_pdf
+from tests.knowledge.samples import SCAN, docx, pdf, scanned_pdf
 from tests.knowledge.stand_ins import WordEmbedder, sections
 
 
@@ -44,7 +44,7 @@ def test_every_format_is_found_with_its_place_and_kept_byte_for_byte(project, fo
     assert [project.search(word)[0].cite for word in ("walrus", "heron", "badger", "otter", "marmot")] == [
         "Report.PDF, p. 2",
         "plan.docx, Goals",
-        "notes/setup.md, Setup > Linux",
+        "notes/setup.md, Setup / Linux",
         "page.html, News",
         "wide.txt",
     ]
@@ -66,6 +66,18 @@ def test_a_bad_file_is_named_with_its_cause_and_the_rest_go_in(project, folder):
     assert causes.keys() == expected.keys()
     assert [name for name, words in expected.items() if words not in causes[name]] == []
     assert names(result.added) == names(project.list()) == ["good.md"]
+
+
+def test_scanned_pages_are_named_and_the_rest_is_read(project):
+    content = pdf("The walrus sleeps.", SCAN, SCAN, "It wakes.", SCAN)
+
+    (added,), (again,) = project.upload("a.pdf", content).added, project.upload("a.pdf", content).unchanged
+
+    assert added == again == project.get("a.pdf")
+    assert (added.pages, added.scanned) == (5, (2, 3, 5))
+    assert added.gap == "pages 2-3, 5 are scans or pictures, with little or no text"
+    assert "20 and 40 more are" in added.model_copy(update={"scanned": tuple(range(2, 101, 2))}).gap
+    assert [passage.page for passage in project.read("a.pdf")] == [1, 4]
 
 
 def test_a_folder_gives_up_neither_hidden_files_nor_what_a_link_leads_out_to(project, folder, tmp_path):

@@ -5,8 +5,9 @@ from itertools import product
 import pytest
 
 from remit import Caller, TaskContext, UsageError
-from remit.knowledge import Knowledge, MemoryNotFound, recall
+from remit.knowledge import Knowledge, MemoryNotFound
 from remit.knowledge.embedding import EmbeddingError
+from remit.knowledge.recalling import recall
 from remit.store.knowledge import memories as stored
 from tests.knowledge.stand_ins import WordEmbedder, on_disk
 

@@ -1,11 +1,13 @@
+import io
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pypdfium2
 import pytest
 
 from remit.knowledge.reading import Chunk, Unreadable, limits, read_document
-from tests.knowledge.samples import pdf, scanned_pdf
+from tests.knowledge.samples import LOGO, SCAN, pdf, scanned_pdf
 
 
 def test_chunks_keep_their_page_and_never_cross_one():
@@ -52,6 +54,31 @@ def test_a_pdf_is_read_under_another_name_after_stray_bytes_and_with_only_an_own
 def test_an_unreadable_pdf_gives_the_cause(make, cause):
     with pytest.raises(Unreadable, match=cause):
         read_document("a.pdf", make())
+
+
+def test_a_scan_is_told_from_a_blank_page_a_title_page_and_one_that_has_had_ocr():
+    pages = [
+        "Text.",
+        SCAN,
+        f"{SCAN}\nScanned with an app",
+        "",
+        f"{LOGO}\nPart two",
+        f"{SCAN}\n{'Read. ' * 30}",
+        "",
+    ]
+    contents = read_document("a.pdf", pdf(*pages))
+    assert (contents.pages, contents.scanned) == (7, (2, 3))
+
+
+@pytest.mark.parametrize(("scale", "scanned"), [(1, (1,)), (0.2, ())])
+def test_a_scan_inside_a_form_counts_at_the_size_that_it_is_drawn(scale, scanned):
+    source, merged = pypdfium2.PdfDocument(pdf(f"{SCAN}\nStamp")), pypdfium2.PdfDocument.new()
+    page, form = merged.new_page(*source[0].get_size()), source.page_as_xobject(0, merged).as_pageobject()
+    form.transform(pypdfium2.PdfMatrix().scale(scale, scale))
+    page.insert_obj(form)
+    page.gen_content()
+    merged.save(saved := io.BytesIO())
+    assert read_document("a.pdf", saved.getvalue()).scanned == scanned
 
 
 def test_threads_each_get_their_own_document():

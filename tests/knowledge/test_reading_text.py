@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -121,6 +123,13 @@ def test_html_is_read_in_its_declared_charset_unless_the_bytes_say_otherwise(met
 def test_a_file_reads_the_same_however_it_was_saved(name, encoding):
     text = "# Café,Größe\n\ndef crème(),1\n"
     assert read_document(name, text.replace("\n", "\r\n").encode(encoding)) == read(name.lower(), text)
+
+
+def test_letters_that_json_escapes_are_read_as_letters():
+    value = {"café": "東京 \U0001f600", "path": "C:\\u00e9", "control": "\x1b\x85\n"}
+    [chunk] = read_document("a.json", json.dumps(value).encode())
+    assert '"café": "東京 \U0001f600"' in chunk.text and "\x85" not in chunk.text
+    assert json.loads(chunk.text) == value
 
 
 def test_trailing_spaces_and_colour_codes_are_dropped():

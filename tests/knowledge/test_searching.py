@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from remit import UsageError
 from remit.knowledge import Knowledge, embedders
-from remit.knowledge.embedding import EmbeddingError, Reranker
+from remit.knowledge.embedding import EmbeddingError
 from remit.knowledge.searching import fuse
 from remit.store.knowledge import vectors, words
 from tests.knowledge import tiny_onnx
@@ -198,7 +198,7 @@ def test_a_project_is_searched_with_the_onnx_model_that_indexed_it(store, tmp_pa
 
 def test_a_reranker_has_the_last_word(project, store, tmp_path):
     fill(project, dogs="dog dog cat", cats="dog cat cat cat")
-    reranker = Reranker(tiny_onnx.cross_encoder(tmp_path / "model"))
+    reranker = str(tiny_onnx.cross_encoder(tmp_path / "model"))
     reranked = Knowledge(store, embedder=WordEmbedder(), reranker=reranker).project(project.name)
 
     assert (found(project, "dog", limit=1), found(reranked, "dog", limit=1)) == (["dogs"], ["cats"])

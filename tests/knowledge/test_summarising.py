@@ -3,10 +3,10 @@ import re
 import pytest
 
 from remit import Agent, Budget
-from remit.knowledge import document_tools
+from remit.knowledge.tools import summary_tools
 from remit.patterns.summarise import summarise
 from remit.testing import ScriptedModel, call, replay
-from tests.knowledge.samples import pdf
+from tests.knowledge.samples import SCAN, pdf
 
 
 def text_of(request):
@@ -32,7 +32,7 @@ def library(project):
 @pytest.fixture
 def summariser(knowledge):
     return lambda model, **options: Agent(
-        model, tools=document_tools(knowledge), pattern=summarise, store=":memory:", **options
+        model, tools=summary_tools(knowledge), pattern=summarise, store=":memory:", **options
     )
 
 
@@ -83,11 +83,48 @@ def test_notes_without_citations_are_given_their_sources(summariser, library):
     assert "[0.pdf, p. 1]" in text_of(model.requests[-1]) and "[4.pdf, p. 4]" in text_of(model.requests[-1])
 
 
-def test_every_page_of_a_long_listing_is_read(summariser, project):
+def test_more_short_documents_than_the_budget_has_calls_are_all_read(summariser, project):
     for n in range(55):
         project.upload(f"{n:02}.txt", f"fact{n}".encode())
 
-    assert summariser(ScriptedModel(faithful)).run("Facts?").answer.count("fact") == 55
+    task = summariser(ScriptedModel(faithful), budget=Budget(max_tool_calls=4)).run("Facts?")
+
+    assert task.answer == " ".join(f"fact{n} [{n:02}.txt]" for n in range(55))
+
+
+def test_a_source_copied_as_the_model_was_shown_it_counts_as_retrieved(summariser, project):
+    project.upload(
+        "a.md", b'# Setup\n\n## The "<b>" tag; [more]\n\nfact1\n\n## ' + b"Long " * 30 + b"\n\nfact2"
+    )
+
+    task = summariser(ScriptedModel(faithful)).run("Facts?")
+
+    assert [citation.call for citation in task.report.citations] == ["c2", "c2"]
+
+
+def test_scanned_pages_are_named_as_not_read(summariser, project):
+    project.upload("a.pdf", pdf("fact1", SCAN))
+
+    assert summariser(ScriptedModel(faithful)).run("Facts?").answer == (
+        "fact1 [a.pdf, p. 1]\n\nNot read in full: a.pdf (page 2 is a scan or a picture, with little or no text)."
+    )
+
+
+def test_as_a_tool_it_is_told_the_projects_ways_and_leaves_its_notes_to_the_task(knowledge, project, library):
+    project.instructions = "Write in French."
+    knowledge.memory("project", project=project.name).add("Summaries go step by step.")
+    reader = ScriptedModel(faithful, name="long", context_window=3_000)
+    models = {
+        "default": ScriptedModel([call("summarise_documents", request="Facts?")]),
+        "long_context": reader,
+    }
+    agent = Agent(models, documents=knowledge, memory=knowledge, budget=Budget(max_steps=4), store=":memory:")
+
+    task = agent.run("Analyse my documents.")
+
+    assert "Write in French." in reader.requests[0].instructions
+    assert "Summaries go step by step." in text_of(reader.requests[0])
+    assert task.stop_reason == "max_steps" and library[0] in task.answer
 
 
 def test_a_document_that_goes_missing_is_named(summariser, library, project):
@@ -98,7 +135,7 @@ def test_a_document_that_goes_missing_is_named(summariser, library, project):
 
     task = summariser(ScriptedModel(removing, context_window=4_000)).run("Facts?")
 
-    assert task.answer.endswith("Not read in full: 4.pdf.")
+    assert task.answer.endswith("Not read in full: 4.pdf (it was removed or replaced meanwhile).")
 
 
 def test_an_empty_project_costs_no_request(summariser):

@@ -39,6 +39,9 @@ def add(
             result = s.knowledge.project(project).add(*paths, on_progress=show)
         for refused in result.refused:
             note(f"{refused.source}: {refused.cause}.", "red")
+        for file in (*result.added, *result.replaced, *result.unchanged):
+            if file.gap:
+                note(f"{file.source}: {file.gap}. To have all of it read, run OCR on it first.", "yellow")
         if skipped := result.skipped:
             some = ", ".join(skipped[:5]) + (", ..." if len(skipped) > 5 else "")
             note(f"Passed over {counted(len(skipped), 'file')} of other types: {some}")

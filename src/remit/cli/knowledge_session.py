@@ -43,7 +43,10 @@ def session(flags: Mapping[str, Any], *, create: bool = False) -> Iterator[Sessi
     with Console(flags["as_json"]) as console:
         place = Place(flags["agent"], flags["store"])
         location, settings = _as_the_agent_has_it(place, flags["agent"])
-        given = {"embedder": flags.get("embedder"), "reranker": flags.get("rerank")}
+        given = {
+            "embedder": flags.get("embedder"),
+            "reranker": settings.get("reranker") or flags.get("rerank"),
+        }
         settings |= {name: value for name, value in given.items() if value}
         store = open_store(flags["store"] or location or place.tasks._store.location, create=create)
         with closing(store), Knowledge(store, **settings) as knowledge:

@@ -95,8 +95,7 @@ def search(
     from remit.knowledge.memory import relevant
 
     with session(flags := dict(locals())) as s:
-        held = {where._scope: where.list() for where in _scopes(s, flags)}
-        found = relevant(s.knowledge._store.memories, s.knowledge._embedders, held, query)[:limit]
+        found = relevant(_scopes(s, flags), query)[:limit]
         s.show(found, _table(found))
 
 

@@ -39,7 +39,9 @@ def check_citations(answer: str, retrieved: Mapping[str, str]) -> list[Citation]
     """`retrieved` gives the call for each `cite` that a result held."""
     known: dict[str, str] = {}
     for cite, call in retrieved.items():
-        for form in (*_pages(cite), cite.rpartition(", ")[0], cite.partition(", ")[0]):
+        name, _, titles = cite.partition(", ")
+        sections = (f"{name}, {title}" for title in titles.split(" / "))
+        for form in (*_pages(cite), cite.rpartition(", ")[0], name, *sections):
             known.setdefault(form.casefold(), call)
     cited = (
         part.strip() for match in _BRACKETS.finditer(answer) for part in (match[1] or match[2]).split(";")

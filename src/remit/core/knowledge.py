@@ -6,13 +6,19 @@ Every store method blocks, is safe from any thread, and names its project or sco
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from typing import Literal, Protocol, TypeAlias
 
 from remit.core.errors import StoreError, UsageError
-from remit.core.values import Frozen
+from remit.core.values import Frozen, shorten
 
 MAX_MEMORIES = 10_000
 """In force in one scope."""
+
+_NAMED_RUNS = 10
+_CITED_HEADING_CHARS = 60
+# These would end a citation in an answer, or be dropped from the label that a model is shown.
+_CITABLE = str.maketrans('[]<>;"', "()(),'")
 
 FileKind = Literal["document", "generated"]
 MemoryScope = Literal["conversation", "project", "user", "long_term"]
@@ -42,10 +48,29 @@ class Document(Frozen):
     size: int
     sha256: str
     pages: int | None = None
+    scanned: tuple[int, ...] = ()
+    """The pages that are scans or pictures with little or no text. What they show cannot be found or read."""
     passages: int = 0
     added: datetime
     task: str | None = None
     """The task that generated it."""
+
+    @property
+    def gap(self) -> str | None:
+        """What could not be read, worded to follow the file's name."""
+        if not self.scanned:
+            return None
+        runs = [
+            [page for _, page in run] for _, run in groupby(enumerate(self.scanned), lambda n: n[1] - n[0])
+        ]
+        pages = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_NAMED_RUNS])
+        pages += f" and {sum(map(len, runs[_NAMED_RUNS:])):,} more" if runs[_NAMED_RUNS:] else ""
+        what = (
+            f"pages {pages} are scans or pictures"
+            if self.scanned[1:]
+            else f"page {pages} is a scan or a picture"
+        )
+        return f"{what}, with little or no text"
 
 
 class Passage(Frozen):
@@ -109,8 +134,12 @@ class Coverage:
 
 
 def cite(name: str, page: int | None, heading: str | None) -> str:
-    where = f", p. {page}" if page else f", {' '.join(heading.split())[-60:].strip()}" if heading else ""
-    return f"{name}{where}".replace("[", "(").replace("]", ")")
+    """The file with its page, or else with as many of the innermost titles as are short enough to copy."""
+    titles = [f"p. {page}"] if page else heading.split(" > ") if heading else []
+    while titles[1:] and len(" / ".join(titles)) > _CITED_HEADING_CHARS:
+        del titles[0]
+    where = f", {shorten(' / '.join(titles), _CITED_HEADING_CHARS)}" if titles else ""
+    return " ".join(f"{name}{where}".split()).translate(_CITABLE)
 
 
 class ProjectStore(Protocol):

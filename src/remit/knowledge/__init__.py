@@ -15,10 +15,7 @@ if TYPE_CHECKING:
     from remit.knowledge.importing import Progress as Progress
     from remit.knowledge.memory import Memories as Memories
     from remit.knowledge.project import Project as Project
-    from remit.knowledge.recalling import recall as recall
     from remit.knowledge.searching import Hits as Hits
-    from remit.knowledge.tools import document_tools as document_tools
-    from remit.knowledge.tools import memory_tools as memory_tools
 else:
     # Names load on first use, so that a process that only reads a file does not wait for the rest.
     _HOMES = {
@@ -27,9 +24,7 @@ else:
         "knowledge.importing": ["Imported", "Progress"],
         "knowledge.memory": ["Memories"],
         "knowledge.project": ["Project"],
-        "knowledge.recalling": ["recall"],
         "knowledge.searching": ["Hits"],
-        "knowledge.tools": ["document_tools", "memory_tools"],
     }
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -22,7 +22,8 @@ class Knowledge:
         store: A path, ":memory:" or an open store. By default REMIT_STORE, or else the user's data folder.
         embedder: An Embedder, a name such as "openai:text-embedding-3-small", or None for full text alone.
             By default REMIT_EMBEDDER, then the one that a project was indexed with, then a local model.
-        reranker: A cross-encoder that puts the best hits in order, or True for the default one.
+        reranker: A cross-encoder that puts the best hits in order: True for the default one, or a hub
+            repository or a folder that has one in ONNX.
     """
 
     def __init__(
@@ -30,12 +31,14 @@ class Knowledge:
         store: Store | str | os.PathLike[str] | None = None,
         *,
         embedder: Embedder | str | EllipsisType | None = ...,
-        reranker: Reranker | bool | None = None,
+        reranker: Reranker | str | bool | None = None,
     ) -> None:
         self._embedders = Embedders(embedder)
+        if isinstance(reranker, str):
+            reranker = Reranker(reranker) if reranker.strip() else None
         self._reranker = Reranker() if reranker is True else reranker or None
         if self._reranker and not hasattr(self._reranker, "score"):
-            raise UsageError("reranker must be True, or a Reranker from remit.knowledge.embedding.")
+            raise UsageError("reranker must be True, or a cross-encoder's hub repository or folder.")
         opened = open_store(store) if store is None or isinstance(store, str | os.PathLike) else store
         self._own = None if opened is store else opened
         self._location, self._store = opened.location, knowledge_in(opened)

@@ -79,7 +79,8 @@ class Import:
                 self.result.unchanged.append(old[0])
                 return
             chunks = read_document(names[0], content)
-            file = file.model_copy(update={"pages": chunks[-1].page, "passages": len(chunks)})
+            extent = {"pages": chunks.pages, "scanned": chunks.scanned, "passages": len(chunks)}
+            file = file.model_copy(update=extent)
             entries = _entries(names[0], chunks)
             file = files.put(project, "document", file, content, entries, names=names[1:], reader=_READER)
         except Unreadable as error:

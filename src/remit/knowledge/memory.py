@@ -3,15 +3,15 @@
 import builtins
 import logging
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.knowledge import Memory, MemoryNotFound, MemoryScope, MemoryStore, Scope
+from remit.core.knowledge import Memory, MemoryNotFound, MemoryScope, MemoryStore, Scope, Vector
 from remit.core.values import shorten
 from remit.knowledge.checks import check_count, check_project, check_text
 from remit.knowledge.embedders import BATCH_TEXTS, Embedders, embed
-from remit.knowledge.embedding import EmbeddingError
+from remit.knowledge.embedding import Embedder, EmbeddingError
 from remit.knowledge.searching import MAX_HITS, MAX_QUERY_CHARS, fuse
 from remit.tools.passages import Passage
 from remit.tools.ranking import rank
@@ -75,9 +75,8 @@ class Memories:
 
     def search(self, query: str, *, limit: int = 10) -> builtins.list[Memory]:
         """Those in force that are nearest to the query, in words and in meaning."""
-        query = check_text(query, "The query", MAX_QUERY_CHARS, may_be_empty=True)
         check_count(limit, "The limit", 1, MAX_HITS)
-        return relevant(self._store, self._embedders, {self._scope: self.list()}, query)[:limit]
+        return relevant([self], query)[:limit]
 
     def forget(self, id: str) -> builtins.list[str]:
         """Erase a memory, and return the ids of the tasks that stored or recalled it.
@@ -116,43 +115,45 @@ class Memories:
                 raise UsageError(f"The memory {old.id} was superseded by {old.superseded_by}. Name that one.")
         return self._store.add(self._scope, memory, supersedes)
 
+    def _similarities(self, some: Sequence[Memory], embedder: Embedder, to: Vector) -> dict[str, float]:
+        """A memory is embedded when it first has to be ranked, so a few never cause a model to be loaded."""
+        missing = self._store.unembedded(self._scope, embedder.name)
+        waiting = [memory for memory in some if memory.id in missing]
+        for start in range(0, len(waiting), BATCH_TEXTS):
+            batch = {memory.id: memory.text for memory in waiting[start : start + BATCH_TEXTS]}
+            vectors = embed(embedder, list(batch.values()))
+            self._store.put_vectors(self._scope, embedder.name, dict(zip(batch, vectors, strict=True)))
+        return self._store.similarities(self._scope, embedder.name, to)
+
+    def _lend(self, ids: Collection[str], task: str) -> Collection[str]:
+        """Record that a task holds a copy of these, and return those that have not been forgotten meanwhile."""
+        return self._store.lend(self._scope, ids, task) if ids else ()
+
     def _missing(self, id: str) -> MemoryNotFound:
         return MemoryNotFound(f'There is no memory "{shorten(id, 40)}" in this {self._scope.kind} scope.')
 
 
-def relevant(
-    store: MemoryStore, embedders: Embedders, memories: Mapping[Scope, Sequence[Memory]], query: str
-) -> list[Memory]:
-    """Those that share a word or some meaning with the query, best first."""
-    by_id = {memory.id: memory for some in memories.values() for memory in some}
+def relevant(scopes: Sequence[Memories], query: str) -> list[Memory]:
+    """Those in force in any of the scopes that share a word or some meaning with the query, best first."""
+    query = check_text(query, "The query", MAX_QUERY_CHARS, may_be_empty=True)
+    held = {scope: scope.list() for scope in scopes}
+    by_id = {memory.id: memory for some in held.values() for memory in some}
     if not by_id or not query.strip():
         return []
     ids = list(by_id)
     matches = rank([Passage("", n, n, "", by_id[id].text) for n, id in enumerate(ids)], query)
     words = {ids[match.first_line]: 1 / (place + 2) for place, match in enumerate(matches)}
+    embedders, meanings = scopes[0]._embedders, dict[str, float]()
     try:
-        meanings = {} if embedders.off else _similarities(store, embedders, memories, query)
+        if not embedders.off:
+            embedder = embedders.choose(None)
+            (vector,) = embed(embedder, [query], query=True)
+            for scope, some in held.items():
+                meanings |= scope._similarities(some, embedder, vector)
     except EmbeddingError as error:
         logging.getLogger("remit").warning("Memories were ranked by full text alone. %s", error)
         meanings = {}
     return [by_id[id] for id in fuse(words, {id: meanings[id] for id in ids if id in meanings})]
-
-
-def _similarities(
-    store: MemoryStore, embedders: Embedders, memories: Mapping[Scope, Sequence[Memory]], query: str
-) -> dict[str, float]:
-    """A memory is embedded when it first has to be ranked, so a few never cause a model to be loaded."""
-    embedder, found = embedders.choose(None), dict[str, float]()
-    (vector,) = embed(embedder, [query], query=True)
-    for scope, some in memories.items():
-        missing = store.unembedded(scope, embedder.name)
-        waiting = [memory for memory in some if memory.id in missing]
-        for start in range(0, len(waiting), BATCH_TEXTS):
-            batch = {memory.id: memory.text for memory in waiting[start : start + BATCH_TEXTS]}
-            vectors = embed(embedder, list(batch.values()))
-            store.put_vectors(scope, embedder.name, dict(zip(batch, vectors, strict=True)))
-        found |= store.similarities(scope, embedder.name, vector)
-    return found
 
 
 def _deadline(expires: datetime | timedelta | None, now: datetime) -> datetime | None:

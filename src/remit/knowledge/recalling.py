@@ -1,22 +1,16 @@
 """Choosing the memories that a task starts with."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from remit.core.caller import TaskContext
-from remit.core.knowledge import Memory, Scope
+from remit.core.knowledge import Memory
 from remit.knowledge.base import Knowledge
-from remit.knowledge.memory import OWNERS, relevant, scope_of
+from remit.knowledge.memory import OWNERS, relevant
 from remit.knowledge.searching import MAX_QUERY_CHARS
 
 MAX_RECALLED = 12
 MAX_RECALLED_CHARS = 4_000
 _BY_RELEVANCE = 8
-
-
-def scopes_of(task: TaskContext) -> dict[str, Scope]:
-    owners = {"project": task.project, "user": task.caller.id, "conversation": task.conversation}
-    return {kind: scope_of(kind, **owners) for kind in OWNERS if kind != "conversation" or task.conversation}
 
 
 def recall(knowledge: Knowledge, task: TaskContext) -> list[Memory]:
@@ -25,22 +19,25 @@ def recall(knowledge: Knowledge, task: TaskContext) -> list[Memory]:
     If all fit, all are given: a standing preference has no word in common with most goals. Otherwise the
     most relevant are, and the places that are left go to the newest trusted ones.
     """
-    store, now = knowledge._store.memories, datetime.now(UTC)
-    held = {scope: store.list(scope, now) for scope in scopes_of(task).values()}
+    scopes = [
+        knowledge.memory(kind, project=task.project, user=task.caller.id, conversation=task.conversation)
+        for kind in OWNERS
+        if kind != "conversation" or task.conversation
+    ]
+    held = {scope: scope.list() for scope in scopes}
     everything = sorted(
         (memory for some in held.values() for memory in some), key=lambda m: (m.created, m.id)
     )
     chosen = _fill({}, everything, MAX_RECALLED)
     if len(chosen) < len(everything):
-        ranked = relevant(store, knowledge._embedders, held, task.goal[:MAX_QUERY_CHARS])
+        ranked = relevant(scopes, task.goal[:MAX_QUERY_CHARS])
         # Planted memories must not be able to crowd out the user's own, however well they match.
         planted = {memory.id for memory in [m for m in ranked if not m.trusted][_BY_RELEVANCE // 2 :]}
         chosen = _fill({}, (memory for memory in ranked if memory.id not in planted), _BY_RELEVANCE)
         chosen = _fill(chosen, (memory for memory in reversed(everything) if memory.trusted), MAX_RECALLED)
     lent: set[str] = set()
     for scope, some in held.items():
-        if ids := [memory.id for memory in some if memory.id in chosen]:
-            lent.update(store.lend(scope, ids, task.task_id))
+        lent.update(scope._lend([memory.id for memory in some if memory.id in chosen], task.task_id))
     return [memory for memory in everything if memory.id in lent]
 
 

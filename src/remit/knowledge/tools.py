@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError
-from remit.core.knowledge import DocumentNotFound, MemoryScope, Passage
+from remit.core.knowledge import Document, DocumentNotFound, MemoryScope, Passage
 from remit.core.tool import Tool, ToolError
 from remit.core.values import Json, digest
 from remit.knowledge.base import Knowledge
@@ -59,25 +59,7 @@ def document_tools(knowledge: Knowledge) -> list[Tool]:
                 return _read_generated(project, name, piece, chars, missing)
             # Only a PDF has pages, but a model asks any document for its first.
             page = None if file.pages is None and page == 1 else page
-            passages = project.read(file.name, page=page, piece=piece, chars=chars)
-        if not passages:
-            pages = f"text up to page {file.pages}" if file.pages else "no pages"
-            raise ToolError(
-                f"There is no text there. {file.name} has {pages}, and {file.passages} pieces.",
-                code="invalid_parameters",
-            )
-        shown = _within(passages, chars)
-        last = shown[-1].piece
-        more = len(shown) < len(passages) or (page is None and last < file.passages)
-        return {"passages": [_shown(passage) for passage in shown]} | (
-            {"next_piece": last + 1} if more else {}
-        )
-
-    @tool(effect="read")
-    def list_documents(task: ToolContext, page: int = 1) -> dict[str, Json]:
-        """List the project's documents."""
-        with _told_to_the_model():
-            return _listing(knowledge.project(task.project), page)
+            return _read(project, file, page, piece, chars)[0]
 
     # Its result does not repeat the name, since a trusted result would vouch for it.
     @tool(effect="write", targets=["name"], idempotent=True, trusted=True, public=True)
@@ -93,7 +75,28 @@ def document_tools(knowledge: Knowledge) -> list[Tool]:
             knowledge.project(task.project).save(name, content, task=task.task_id)
         return "Saved."
 
-    return [search_documents, read, list_documents, save_document]
+    return [search_documents, read, _lister(knowledge), save_document]
+
+
+def summary_tools(knowledge: Knowledge) -> list[Tool]:
+    """What the pattern `summarise` calls. No model is shown these."""
+
+    @tool(effect="read")
+    def read_documents(names: list[str], piece: int, chars: int, task: ToolContext) -> list[dict[str, Json]]:
+        """Read documents in turn, the first from a piece on, as far as the characters go."""
+        project, chars = knowledge.project(task.project), min(max(chars, 1), MAX_READ_CHARS)
+        readings: list[dict[str, Json]] = []
+        for name in names:
+            try:
+                reading, used = _read(project, project.get(name), None, 1 if readings else piece, chars)
+            except (DocumentNotFound, ToolError):
+                reading, used = {"passages": [], "unread": "it was removed or replaced meanwhile"}, 0
+            readings.append(reading)
+            if "next_piece" in reading or (chars := chars - used) <= 0:
+                break
+        return readings
+
+    return [read_documents, _lister(knowledge)]
 
 
 def memory_tools(knowledge: Knowledge) -> list[Tool]:
@@ -129,6 +132,35 @@ def memory_tools(knowledge: Knowledge) -> list[Tool]:
             return {"remembered": memories._add(key, text, expires, supersedes, trusted, task.task_id).id}
 
     return [remember]
+
+
+def _lister(knowledge: Knowledge) -> Tool:
+    @tool(effect="read")
+    def list_documents(task: ToolContext, page: int = 1) -> dict[str, Json]:
+        """List the project's documents."""
+        with _told_to_the_model():
+            return _listing(knowledge.project(task.project), page)
+
+    return list_documents
+
+
+def _read(
+    project: Project, file: Document, page: int | None, piece: int, chars: int
+) -> tuple[dict[str, Json], int]:
+    """The result, and how many characters of text it has."""
+    passages = project.read(file.name, page=page, piece=piece, chars=chars)
+    if not passages:
+        extent = f"{file.name} has {file.pages or 'no'} pages and {file.passages} pieces"
+        cause = f"Page {page} of {file.name} is a scan or a picture" if page in file.scanned else extent
+        raise ToolError(f"There is no text there. {cause}.", code="invalid_parameters")
+    shown = _within(passages, chars)
+    last = shown[-1].piece
+    reading: dict[str, Json] = {"passages": [_shown(passage) for passage in shown]}
+    if len(shown) < len(passages) or (page is None and last < file.passages):
+        reading["next_piece"] = last + 1
+    if file.gap and (page in file.scanned or (page, piece) == (None, 1)):
+        reading["unread"] = file.gap
+    return reading, sum(len(passage.text) for passage in shown)
 
 
 @contextmanager

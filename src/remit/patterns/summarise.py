@@ -12,6 +12,9 @@ from remit.runtime.episode import Episode
 from remit.runtime.pattern import pattern
 from remit.runtime.unwind import GiveUp, Stop
 
+_NAMES_A_CALL = 50
+_NAMED_GAPS = 20
+
 _CITE = "After each fact, put the source that it came from in square brackets, exactly as written."
 NOTE = f"Write short notes on what these passages say that bears on the request. {_CITE}"
 MERGE = "Merge these notes into shorter ones. Keep every citation in square brackets with its fact."
@@ -25,7 +28,7 @@ CONCLUDE = (
 async def summarise(episode: Episode) -> str:
     """Take notes on the documents piece by piece, merge them until they fit, and answer from them.
 
-    It needs the tools `list_documents` and `read_document`. If the request names documents, it reads only
+    It needs the tools `list_documents` and `read_documents`. If the request names documents, it reads only
     those. Should the budget run out, the notes so far are the partial result.
     """
     room = episode.window("long_context") // 2
@@ -36,13 +39,12 @@ async def summarise(episode: Episode) -> str:
         episode.progress(0, len(names), "documents")
         piece: list[Text] = []
         used = 0
-        for done, name in enumerate(names):
-            async for passage in _passages(episode, name, room * 3, work.unread):
-                if piece and used + _size([passage]) > room:
-                    await work.take(piece, done)
-                    piece, used = [], 0
-                piece.append(passage)
-                used += _size([passage])
+        async for done, passage in _passages(episode, names, room * 3, work.unread):
+            if piece and used + _size([passage]) > room:
+                await work.take(piece, done)
+                piece, used = [], 0
+            piece.append(passage)
+            used += _size([passage])
         if work.notes:
             await work.take(piece, len(names))
             return await work.conclude()
@@ -69,7 +71,9 @@ class _Notes:
 
     @property
     def gaps(self) -> str:
-        return f"\n\nNot read in full: {', '.join(self.unread)}." if self.unread else ""
+        named, others = self.unread[:_NAMED_GAPS], len(self.unread[_NAMED_GAPS:])
+        named += [f"and {others:,} more"] if others else []
+        return f"\n\nNot read in full: {'; '.join(named)}." if named else ""
 
     async def take(self, piece: Sequence[Text], done: int) -> None:
         note = await self.ask(NOTE, piece, "note", brief=True)
@@ -131,16 +135,22 @@ async def _documents(episode: Episode) -> list[str]:
     return [n for n in named if re.search(rf"(?<![\w./-]){re.escape(n.casefold())}(?!\w)", request)] or names
 
 
-async def _passages(episode: Episode, name: str, chars: int, unread: list[str]) -> AsyncIterator[Text]:
-    piece: Json = 1
-    while piece:
-        result = await episode.call("read_document", {"name": name, "piece": piece, "chars": chars})
-        if not result.succeeded or "passages" not in result.value:
-            unread.append(name)
-            return
-        for passage in result.value["passages"]:
-            yield Text(text=passage["text"], origin="document", source=passage["cite"])
-        piece = result.value.get("next_piece")
+async def _passages(
+    episode: Episode, names: list[str], chars: int, unread: list[str]
+) -> AsyncIterator[tuple[int, Text]]:
+    """Each with the number of documents before its own. One call reads many short ones, to spare the budget."""
+    done, piece = 0, 1
+    while some := names[done : done + _NAMES_A_CALL]:
+        result = await episode.call("read_documents", {"names": some, "piece": piece, "chars": chars})
+        if not result.succeeded:
+            raise GiveUp(f"The documents could not be read. {result.text}", "tool_error")
+        for name, reading in zip(some, result.value, strict=False):
+            if "unread" in reading:
+                unread.append(f"{name} ({reading['unread']})")
+            for passage in reading["passages"]:
+                yield done, Text(text=passage["text"], origin="document", source=passage["cite"])
+            piece = reading.get("next_piece", 1)
+            done += piece == 1
 
 
 def _parts(notes: Iterable[str]) -> list[Text]:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from remit.core.values import shorten
+from remit.knowledge.reading import limits
 from remit.knowledge.reading.limits import CHUNK_CHARS, MAX_TEXT_CHARS, TITLE_CHARS, UNSPACED_WEIGHT
 from remit.tools.passages import cut
 
@@ -33,6 +34,20 @@ class Chunk:
 
 class Unreadable(ValueError):
     """A file that gives no chunks. The message is the cause, worded to follow the file's name."""
+
+
+class Contents(list[Chunk]):
+    """A file's chunks, in order, and what is known of its pages. Raises Unreadable for none, or too many."""
+
+    def __init__(
+        self, chunks: Iterable[Chunk], pages: int | None = None, scanned: tuple[int, ...] = ()
+    ) -> None:
+        super().__init__(islice(chunks, limits.MAX_CHUNKS + 1))
+        if len(self) > limits.MAX_CHUNKS:
+            raise Unreadable(f"it is too large: it makes over {limits.MAX_CHUNKS:,} chunks. Split it")
+        if not self:
+            raise Unreadable("it is empty: it holds no text")
+        self.pages, self.scanned = pages, scanned
 
 
 class Block(NamedTuple):

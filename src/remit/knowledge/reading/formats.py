@@ -1,14 +1,22 @@
 """Which reader a file gets. What its bytes plainly are counts for more than its name."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import PureWindowsPath
 
 from remit.knowledge.reading import limits
-from remit.knowledge.reading.chunks import ENCRYPTED, TOO_MUCH_TEXT, Chunk, Unreadable, pack, paragraphs
+from remit.knowledge.reading.chunks import (
+    ENCRYPTED,
+    TOO_MUCH_TEXT,
+    Chunk,
+    Contents,
+    Unreadable,
+    pack,
+    paragraphs,
+)
 from remit.knowledge.reading.code import code_blocks
 from remit.knowledge.reading.markdown import markdown_blocks
 from remit.knowledge.reading.table import table_chunks
@@ -20,7 +28,8 @@ _EXTENSIONS = {
     "markdown": "md markdown mdown mdx qmd rmd",
     "html": "html htm xhtml",
     "table": "csv tsv",
-    "text": "txt text log rst adoc org tex srt vtt json jsonl yaml yml toml ini cfg xml css scss",
+    "text": "txt text log rst adoc org tex srt vtt yaml yml toml ini cfg xml css scss",
+    "json": "json jsonl",
     "code": "py pyi rb go rs kt kts swift scala php lua pl pm r jl ex exs sql ps1 zig proto graphql tf",
     "typed code": "c h cc cpp cxx hh hpp cs java dart groovy js mjs cjs jsx ts tsx vue svelte sh bash zsh",
 }
@@ -34,6 +43,8 @@ _CHARSET = re.compile(rb"<(?:meta[^<>]*?charset|\?xml[^<>]*?encoding)\s*=[\s\"']
 _CHARSET_BYTES = 4096
 # Spaces at the end of a line, and the colour codes in a saved log, which would cling to its words.
 _INVISIBLE = re.compile(r"(?<! ) ++$|\x1b\[[\d;]*+m", re.MULTILINE)
+# Most programs write JSON with every letter outside ASCII escaped. A backslash may be escaped itself.
+_ESCAPED = re.compile(r"\\\\|(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+")
 # Browsers read these labels as the larger code page, and pages rely on it.
 _SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 _CODE_PAGE = re.compile(r"cp\d{3,4}|iso8859-\d+|iso2022_\w+|koi8-\w|euc_\w+|gb\w+|big5\w*|tis-620|mac-\w+")
@@ -44,42 +55,34 @@ def is_supported(name: str) -> bool:
     return _kind(name) is not None
 
 
-def read_document(name: str, content: bytes) -> list[Chunk]:
+def read_document(name: str, content: bytes) -> Contents:
     """The file's text in order, as at least one chunk. Raises Unreadable. Safe to call from any thread.
 
     A file with an unknown extension is read as text, if it is text.
     """
     if len(content) > limits.MAX_FILE_BYTES:
         raise Unreadable(f"it is too large: the limit is {limits.MAX_FILE_BYTES // 10**6} MB. Split it")
-    chunks = list(islice(_chunks(_kind(name), content), limits.MAX_CHUNKS + 1))
-    if len(chunks) > limits.MAX_CHUNKS:
-        raise Unreadable(f"it is too large: it makes over {limits.MAX_CHUNKS:,} chunks. Split it")
-    if not chunks:
-        raise Unreadable("it is empty: it holds no text")
-    return chunks
-
-
-def _kind(name: str) -> str | None:
-    path = PureWindowsPath(name.strip().lower())  # It takes either slash.
-    return _KINDS.get(path.suffix or path.name)
-
-
-def _chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
+    kind = _kind(name)
     if content.startswith(b"PK\x03\x04"):
         from remit.knowledge.reading.docx import docx_blocks
 
-        return pack(docx_blocks(content))
+        return Contents(pack(docx_blocks(content)))
     if _PDF.match(content) or (kind == "pdf" and b"%PDF-" in content[:1024]):
-        from remit.knowledge.reading.pdf import pdf_blocks
+        from remit.knowledge.reading.pdf import read_pdf
 
-        return pack(pdf_blocks(content))
+        return read_pdf(content)
     if content.startswith(_COMPOUND_FILE):
         if "EncryptedPackage".encode("utf-16-le") in content:
             raise Unreadable(ENCRYPTED)
         raise Unreadable("it is an old .doc or another Office 97-2003 file. Save it as DOCX, PDF or CSV")
     if content.startswith(rb"{\rtf"):
         raise Unreadable("it is RTF, which is not read. Save it as DOCX or PDF")
-    return _text_chunks(kind, content)
+    return Contents(_text_chunks(kind, content))
+
+
+def _kind(name: str) -> str | None:
+    path = PureWindowsPath(name.strip().lower())  # It takes either slash.
+    return _KINDS.get(path.suffix or path.name)
 
 
 def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
@@ -91,7 +94,7 @@ def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
         raise Unreadable(misnamed if kind in ("pdf", "docx") else binary) from None
     if len(text) > limits.MAX_TEXT_CHARS:
         raise Unreadable(TOO_MUCH_TEXT)
-    if kind == "html" or (kind in (None, "text", "pdf", "docx") and _HTML.match(text)):
+    if kind == "html" or (kind in (None, "text", "json", "pdf", "docx") and _HTML.match(text)):
         from remit.tools.readable import readable
 
         return pack(markdown_blocks(readable(_as_declared(content) or text)))
@@ -104,6 +107,10 @@ def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
         return table_chunks(text)
     if kind in ("code", "typed code"):
         return pack(code_blocks(text, typed=kind == "typed code"))
+    if kind == "json":
+        text = _ESCAPED.sub(
+            lambda found: found[0] if found[0][1] != "u" else json.loads(f'"{found[0]}"'), text
+        )
     return pack(paragraphs(text))
 
 

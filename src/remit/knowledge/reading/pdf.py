@@ -6,9 +6,18 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from importlib.util import find_spec
+from typing import Any
 
 from remit.knowledge.reading import limits
-from remit.knowledge.reading.chunks import ENCRYPTED, TOO_MUCH_TEXT, Block, Outline, Unreadable
+from remit.knowledge.reading.chunks import (
+    ENCRYPTED,
+    TOO_MUCH_TEXT,
+    Block,
+    Contents,
+    Outline,
+    Unreadable,
+    pack,
+)
 from remit.knowledge.reading.pdf_process import extract
 
 _FAULTS = {
@@ -31,12 +40,16 @@ _SENTENCE_ENDS = (".", "?", "!", '."', ".\u201d", "。", "\uff1f", "\uff01")
 _KEY_LETTERS = 30
 
 
-def pdf_blocks(content: bytes) -> Iterator[Block]:
+def read_pdf(content: bytes) -> Contents:
     if find_spec("pypdfium2") is None:
         raise Unreadable('a PDF needs an extra: pip install ".[documents]" in the checkout of remit')
     reply = extract(content)
     if "fault" in reply:
         raise Unreadable(_FAULTS[reply["fault"]])
+    return Contents(pack(_blocks(reply)), pages=len(reply["pages"]), scanned=tuple(reply["scanned"]))
+
+
+def _blocks(reply: dict[str, Any]) -> Iterator[Block]:
     bookmarks = defaultdict(list)
     for index, level, title in reply["outline"]:
         bookmarks[index].append((level, title))

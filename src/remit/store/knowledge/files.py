@@ -1,6 +1,7 @@
 """Originals, generated files and passages. A file is written in batches out of sight, then shown at once."""
 
 import hashlib
+import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -27,7 +28,7 @@ from remit.store.knowledge.rows import (
 from remit.store.knowledge.sweeping import give_way, sweep
 
 _PART_BYTES = 4 * 2**20
-_FIELDS = ("name", "source", "size", "sha256", "pages", "passages", "task", "added")
+_FIELDS = ("name", "source", "size", "sha256", "pages", "passages", "task", "scanned", "added")
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM files WHERE {LIVE} AND kind = ?"
 
 
@@ -47,7 +48,8 @@ class SqliteFiles:
         reader: str = "",
     ) -> Document:
         with self._database.writing() as db:
-            values = (*(getattr(file, field) for field in _FIELDS[:-1]), time.time(), reader, len(entries))
+            plain = (getattr(file, field) for field in _FIELDS[:-2])
+            values = (*plain, json.dumps(file.scanned), time.time(), reader, len(entries))
             (n,) = db.execute(
                 f"INSERT INTO files (project, kind, state, {', '.join(_FIELDS)}, reader, unembedded)"
                 f" VALUES (?, ?, 'staged'{', ?' * len(values)}) RETURNING n",
@@ -148,7 +150,8 @@ class SqliteFiles:
 
 
 def _document(row: tuple[Any, ...]) -> Document:
-    return Document(**dict(zip(_FIELDS, (*row[:-1], moment(row[-1])), strict=True)))
+    *plain, scanned, added = row
+    return Document(**dict(zip(_FIELDS, (*plain, tuple(json.loads(scanned)), moment(added)), strict=True)))
 
 
 def _live(

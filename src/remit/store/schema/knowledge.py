@@ -15,7 +15,7 @@ _STATEMENTS = (
         n INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL REFERENCES projects,
         kind TEXT NOT NULL, state TEXT NOT NULL, name TEXT NOT NULL, source TEXT NOT NULL,
         size INTEGER NOT NULL, sha256 TEXT NOT NULL, pages INTEGER, passages INTEGER NOT NULL,
-        added REAL NOT NULL, task TEXT, reader TEXT NOT NULL,
+        scanned TEXT NOT NULL, added REAL NOT NULL, task TEXT, reader TEXT NOT NULL,
         unembedded INTEGER NOT NULL, embedded_to INTEGER NOT NULL DEFAULT 0)""",
     "CREATE INDEX files_by_name ON files (project, state, kind, name)",
     "CREATE INDEX files_by_source ON files (project, state, kind, source)",
