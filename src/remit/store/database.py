@@ -72,8 +72,7 @@ class Database:
                         "Run `remit tasks compact` at a quiet time.",
                         self.location,
                     )
-                read_by_others = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-                problem = "a program that is reading it keeps old pages in its log" if read_by_others else ""
+                problem = "" if _empty_log(db) else "a program that is reading it keeps old pages in its log"
             except sqlite3.OperationalError as error:
                 problem = f"it could not be rewritten ({error})"
         if problem:
@@ -158,6 +157,16 @@ def _transaction(db: sqlite3.Connection) -> Iterator[None]:
     finally:
         if db.in_transaction:
             db.execute("ROLLBACK")
+
+
+def _empty_log(db: sqlite3.Connection) -> bool:
+    """SQLite waits for readers, but gives up at once if another connection is at a checkpoint too."""
+    deadline = time.monotonic() + LOCK_WAIT
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.01)
+    return True
 
 
 def _use_wal(db: sqlite3.Connection) -> None:
