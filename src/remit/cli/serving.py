@@ -1,4 +1,4 @@
-"""`remit serve`."""
+"""`remit serve` and `remit worker`."""
 
 import os
 import re
@@ -12,8 +12,14 @@ from remit.cli import options as o
 if TYPE_CHECKING:
     from remit.agent import Agent
     from remit.server.process import Listening
+    from remit.server.working import Working
 
 commands = Typer()
+
+Takeover = Annotated[
+    float,
+    Option(metavar="SECONDS", help="With Temporal: how long a worker may be silent, and keep its tasks."),
+]
 
 
 @commands.command()
@@ -35,6 +41,10 @@ def serve(
     max_queued: Annotated[int, Option(min=1, help="Tasks of one project that wait for a turn.")] = 10_000,
     rate_limit: Annotated[int, Option(min=1, help="Requests a minute, for each user.")] = 30_000,
     drain: Annotated[float, Option(min=0, help="Seconds for running tasks to finish at shutdown.")] = 20,
+    temporal: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Hand tasks to `remit worker`s, through Temporal.")
+    ] = None,
+    takeover: Takeover = 5,
     json_logs: Annotated[bool, Option("--json-logs", help="Log each event as a line of JSON.")] = False,
     model: o.ModelName = None,
     workspace: o.Workspace = None,
@@ -45,6 +55,7 @@ def serve(
     from remit import server
     from remit.cli.console import Console
     from remit.cli.terminal import note
+    from remit.cluster import Temporal
     from remit.core.errors import UsageError
     from remit.runtime.log import use_json_logs
     from remit.runtime.tracing import export_if_configured
@@ -59,6 +70,7 @@ def serve(
         url=url,
         hosts=(host, *(allow_host or ())),
         oidc=oidc,
+        temporal=None if temporal is None else Temporal(address=temporal, takeover=takeover),
         concurrency=concurrency,
         max_queued=max_queued,
         rate_limit=rate_limit,
@@ -79,9 +91,61 @@ def serve(
             else:
                 console.print_text(_greeting(listening, agents[0].tasks._store.location))
 
-        files = agent or ["remit.toml" if Path("remit.toml").is_file() else ""]
-        agents = [_agent(file, store, model, workspace) for file in files]
+        agents = _agents(agent, store, model, workspace)
         run(*agents, host=host, port=port, options=options, on_ready=announce)
+
+
+@commands.command()
+def worker(
+    temporal: Annotated[
+        str, Option(metavar="HOST:PORT", envvar="TEMPORAL_ADDRESS", help="Temporal's address.")
+    ],
+    agent: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Repeatable. As for `remit serve`, or some of those.")
+    ] = None,
+    concurrency: Annotated[int | None, Option(min=1, help="Tasks of one agent at once (1,000).")] = None,
+    drain: Annotated[float, Option(min=0, help="Seconds for running tasks to finish at shutdown.")] = 20,
+    takeover: Takeover = 5,
+    metrics_port: Annotated[
+        int | None, Option(min=0, max=65_535, help="Serve Prometheus metrics here, to anyone.")
+    ] = None,
+    metrics_host: Annotated[str, Option(metavar="ADDRESS", help="Where to serve them.")] = "127.0.0.1",
+    json_logs: Annotated[bool, Option("--json-logs", help="Log each event as a line of JSON.")] = False,
+    model: o.ModelName = None,
+    workspace: o.Workspace = None,
+    store: o.StorePath = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Run the agents' tasks, as one of a cluster's workers."""
+    from remit import server
+    from remit.cli.console import Console
+    from remit.cluster import Temporal
+    from remit.runtime.log import use_json_logs
+
+    run, carrier = server.work, Temporal(address=temporal, takeover=takeover)
+    if json_logs:
+        use_json_logs()
+    with Console(as_json) as console:
+
+        def announce(working: "Working") -> None:
+            if as_json:
+                console.print_json(working, compact=True)
+            else:
+                console.print_text(f"Working for {', '.join(working.agents)}, through Temporal at {temporal}")
+
+        run(
+            *_agents(agent, store, model, workspace),
+            options=server.Options(temporal=carrier, concurrency=concurrency, drain=drain),
+            metrics_at=None if metrics_port is None else (metrics_host, metrics_port),
+            on_ready=announce,
+        )
+
+
+def _agents(
+    files: list[str] | None, store: str | None, model: str | None, workspace: str | None
+) -> "list[Agent[Any]]":
+    files = files or ["remit.toml" if Path("remit.toml").is_file() else ""]
+    return [_agent(file, store, model, workspace) for file in files]
 
 
 def _agent(file: str, store: str | None, model: str | None, workspace: str | None) -> "Agent[Any]":

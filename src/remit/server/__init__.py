@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from remit.server.app import create_app
     from remit.server.options import Oidc, Options
     from remit.server.process import serve
+    from remit.server.working import work
 
-__all__ = ["Oidc", "Options", "create_app", "serve"]
+__all__ = ["Oidc", "Options", "create_app", "serve", "work"]
 
-_HOMES = {"Oidc": "options", "Options": "options", "create_app": "app", "serve": "process"}
+_HOMES = {"Oidc": "options", "Options": "options", "create_app": "app", "serve": "process", "work": "working"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
+from remit.cluster import Temporal
 from remit.core.values import Handwritten
 
 
@@ -56,6 +57,8 @@ class Options(Handwritten):
     hosts: tuple[str, ...] = ()
     """Other names that it answers to, besides localhost, IP addresses and the host of `url`."""
     oidc: Oidc | None = None
+    temporal: Temporal | None = None
+    """Hand tasks to workers. The server then runs none itself, unless `concurrency` is given."""
     concurrency: Annotated[int, Field(ge=1)] | None = None
     """Tasks of one agent that run at once. By default 1,000, or 2 on the embedded model."""
     max_queued: int = Field(default=10_000, ge=1)

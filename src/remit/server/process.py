@@ -40,7 +40,6 @@ def serve(
 ) -> None:
     """Blocks until SIGINT or SIGTERM, then lets running tasks finish for `options.drain` seconds."""
     app = create_app(*agents, options=options)
-    _allow_many_connections()
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -53,10 +52,7 @@ def serve(
         timeout_graceful_shutdown=_REQUEST_GRACE,
     )
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
-        # By default, full collections over a thousand live tasks cause the longest pauses.
-        gc.collect()
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
+        prepare_for_load()
         asyncio.run(Server(config, on_ready).serve([listener]))
 
 
@@ -125,6 +121,14 @@ def _listen(host: str, port: int) -> socket.socket:
 def _url_of(address: tuple[Any, ...]) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address[0], address[0])
     return f"http://{f'[{host}]' if ':' in host else host}:{address[1]}"
+
+
+def prepare_for_load() -> None:
+    _allow_many_connections()
+    # By default, full collections over a thousand live tasks cause the longest pauses.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 def _allow_many_connections() -> None:

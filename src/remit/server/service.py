@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from remit.agent import Agent
-from remit.core.accounts import includes, standing
+from remit.core.accounts import Member, includes, standing
 from remit.core.caller import Caller
-from remit.core.errors import UsageError, did_you_mean
+from remit.core.errors import StoreError, UsageError, did_you_mean
 from remit.evals.entrants import enter, serves_in_turn
 from remit.knowledge import Knowledge
 from remit.runtime.concurrency.job import invoke
-from remit.runtime.concurrency.threads import Threads, call_soon
+from remit.runtime.concurrency.threads import Threads
 from remit.runtime.service.tasks import DEFAULT_NAME, Tasks
 from remit.server.admission import Admission
 from remit.server.oidc import Issuer
@@ -24,16 +24,19 @@ from remit.store.accounts import open_accounts
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_OUTAGE_SECONDS = 30
+
 
 class Service:
-    def __init__(self, agents: Sequence[Agent[Any]], options: Options) -> None:
+    def __init__(self, agents: Sequence[Agent[Any]], options: Options, *, is_worker: bool = False) -> None:
         _check(agents)
         self.options = options
+        only_relays = options.temporal and not is_worker and not options.concurrency
         self.accounts = open_accounts(agents[0].tasks._store.location)
         self.agents = {agent.tasks._agent().name: self._watched(agent) for agent in agents}
         self.racers = {name: _racer(agent) for name, agent in self.agents.items()}
         self._runners = {
-            tasks._agent().name: (tasks, options.concurrency or (2 if serves_in_turn(agent) else 1000))
+            tasks._agent().name: (tasks, 0 if only_relays else options.concurrency or _room_for(agent))
             for name, agent in self.agents.items()
             for tasks in (agent.tasks, self.racers[name])
         }
@@ -43,7 +46,6 @@ class Service:
         self.issuer = Issuer(options.oidc) if options.oidc else None
         self.admission = Admission(self.tasks, options)
         self.closing = asyncio.Event()
-        self._resumed: set[asyncio.Task[Any]] = set()
         known = (agent.knowledge for agent in self.agents.values() if agent.knowledge)
         self.knowledge = next(known, None) or Knowledge(self.store)
         self._threads = Threads("remit-accounts", limit=2)
@@ -71,33 +73,27 @@ class Service:
         """Only a task's own agent can check an edit, redact its secrets and stream its replies."""
         return self._runners[agent][0] if agent in self._runners else self.tasks
 
-    async def resume(self, agent: str, task_id: str) -> None:
-        """Run a task that no worker would take, and return once it has begun."""
-        begun = asyncio.Event()
-        tell = partial(call_soon, asyncio.get_running_loop(), begun.set)
-        run = asyncio.create_task(self.tasks_of(agent).resume(task_id, on_event=lambda _: tell()))
-        self._resumed.add(run)
-        run.add_done_callback(self._resumed.discard)
-        run.add_done_callback(lambda _: begun.set())
-        await begun.wait()
-        if run.done():
-            run.result()
-
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
         stacks = [AsyncExitStack() for _ in self._runners]
         try:
             for stack, (tasks, at_once) in zip(stacks, self._runners.values(), strict=True):
-                await stack.enter_async_context(tasks.worker(concurrency=at_once, drain=self.options.drain))
+                worker = tasks.worker(
+                    concurrency=at_once, drain=self.options.drain, carrier=self.options.temporal
+                )
+                await stack.enter_async_context(worker)
             yield
         finally:
             self.closing.set()
-            await asyncio.gather(self._drain(), *(stack.aclose() for stack in stacks))
+            await asyncio.gather(*(stack.aclose() for stack in stacks))
 
-    async def _drain(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.options.drain):
-                await asyncio.gather(*self._resumed, return_exceptions=True)
+    async def _memberships(self, user: str) -> Sequence[Member]:
+        """A database that restarts must not leave every running task parked for a person."""
+        for _ in range(_OUTAGE_SECONDS):
+            with suppress(StoreError):
+                return await self.do(self.accounts.memberships, user)
+            await asyncio.sleep(1)
+        return await self.do(self.accounts.memberships, user)
 
     def _watched(self, agent: Agent[Any]) -> Agent[Any]:
         own = agent._arguments["recheck"]
@@ -105,7 +101,7 @@ class Service:
         async def recheck(caller: Caller, project: str) -> Caller | None:
             # A caller without the role did not come through the API, but from code that holds the store.
             if "member" in caller.roles:
-                member = standing(await self.do(self.accounts.memberships, caller.id), project)
+                member = standing(await self._memberships(caller.id), project)
                 if member is None or not includes(member.role, "member"):
                     return None
                 caller = caller.within(member.as_caller())
@@ -118,6 +114,10 @@ class Service:
         # So that `remit approve` only records its decision, and the task goes on here, under the recheck.
         watched._source = dict
         return watched
+
+
+def _room_for(agent: Agent[Any]) -> int:
+    return 2 if serves_in_turn(agent) else 1000
 
 
 def _racer(agent: Agent[Any]) -> Tasks[Any]:

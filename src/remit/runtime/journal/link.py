@@ -44,6 +44,7 @@ class Watcher:
 class Link:
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.lease_seconds = LEASE_SECONDS
         self.on_runnable: set[Callable[[], None]] = set()
         self._threads = Threads("remit-store", limit=4)
         self._lookers = Threads("remit-read", limit=2)
@@ -99,7 +100,11 @@ class Link:
         """Spread the news of events that this process has stored. With `runnable`, wake its workers."""
         publish(self.store, state, events)
         self._tell(state.created.id, events[-1].seq)
-        for wake in tuple(self.on_runnable) if runnable else ():
+        if runnable:
+            self.wake_workers()
+
+    def wake_workers(self) -> None:
+        for wake in tuple(self.on_runnable):
             wake()
 
     def delta_readers(self, task_id: str) -> list[Callable[[Delta], None]]:
@@ -137,9 +142,9 @@ class Link:
                     self._polling_in = None
                     return
             try:
-                if time.monotonic() - renewed > LEASE_SECONDS / 4:
+                if time.monotonic() - renewed > self.lease_seconds / 4:
                     if leases := [w.lease for group in watched.values() for w in group if w.lease]:
-                        self.store.renew(leases, LEASE_SECONDS)
+                        self.store.renew(leases, self.lease_seconds)
                     renewed = time.monotonic()
                 heads = self.store.heads(watched)
                 for task_id in watched:  # The watchers of a deleted task read on, and so find it gone.

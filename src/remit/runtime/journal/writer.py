@@ -82,7 +82,7 @@ class Journal:
         lease = Lease(task_id, this_process(), os.urandom(8).hex())
 
         def take() -> list[e.Event]:
-            link.store.acquire(lease, links.LEASE_SECONDS, is_dead)
+            link.store.acquire(lease, link.lease_seconds, is_dead)
             return link.store.read(task_id)
 
         taking = asyncio.ensure_future(link.do(take))

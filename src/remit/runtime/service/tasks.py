@@ -5,25 +5,27 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any, Generic, Literal, Unpack, overload
+from typing import Any, Generic, Literal, Unpack, get_args, overload
 
-from remit.core.errors import TaskBusy, UsageError
-from remit.core.events import Delta, Event, TaskCreated
+from remit.core.errors import DecisionError, TaskBusy, UsageError
+from remit.core.events import Delta, Event, RunPaused, RunStarted, TaskCreated
 from remit.core.secrets import Secrets
 from remit.core.state import State
-from remit.core.status import RUNNABLE
+from remit.core.status import RUNNABLE, ParkReason
 from remit.core.store import Store
 from remit.core.task import Output, Task, view
 from remit.core.values import Json
 from remit.runtime.calling.attempts import GRACE_SECONDS
 from remit.runtime.journal.follow import follow
 from remit.runtime.journal.link import POLL_SECONDS
+from remit.runtime.journal.process import this_process
 from remit.runtime.journal.writer import Journal, Observer
 from remit.runtime.runner import carry_on
 from remit.runtime.service import decisions
+from remit.runtime.service.carrier import Carrier, Work
 from remit.runtime.service.intake import TaskOptions, check_json, check_text, local_user, new_task
 from remit.runtime.service.records import Records
-from remit.runtime.service.worker import working
+from remit.runtime.service.worker import Embedded
 from remit.runtime.setup import Setup
 from remit.runtime.typed import shape_of
 
@@ -133,23 +135,44 @@ class Tasks(Records, Generic[Output]):
         """Run the task here, until it ends or needs a person. Raises TaskBusy if it is running elsewhere."""
         return await self._resume(task_id, Observer(on_event, on_delta), patience=0)
 
+    async def retry(self, task_id: str) -> Task[Output]:
+        """Give a task back to the workers after `model_error`, `setup_error` or `replay_mismatch`."""
+        async with Journal.open(self._link, task_id, self._secrets, Observer()) as journal:
+            state = journal.state
+            if not state.can_go_on or view(state).stop_reason not in ("model_error", *get_args(ParkReason)):
+                raise DecisionError(
+                    f"Task {task_id} is {state.status}, and not for an error that may have passed."
+                )
+            # An empty run leaves it as a shutdown would, so no carrier needs a way in of its own.
+            journal.record(RunStarted(process=this_process()))
+            journal.record(RunPaused(reason="interrupted"), durable=True)
+        self._link.wake_workers()
+        return self._view(journal.state)
+
     @asynccontextmanager
-    async def worker(self, *, concurrency: int = 100, drain: float = 30.0) -> AsyncIterator[None]:
+    async def worker(
+        self, *, concurrency: int = 100, drain: float = 30.0, carrier: Carrier | None = None
+    ) -> AsyncIterator[None]:
         """While this is open, the agent's new, decided and crashed tasks are run in the background.
 
         On leaving, tasks get `drain` seconds to finish. The rest are interrupted, for the next worker.
+        With a `carrier` such as `remit.cluster.Temporal`, a `concurrency` of 0 only hands tasks to others.
         """
         setup = self._agent()
         if setup.name == DEFAULT_NAME:
             raise UsageError(
                 "A worker takes tasks by their agent's name, so give Agent(name=...) one of its own."
             )
-        if concurrency < 1:
+        if concurrency < (0 if carrier else 1):
             raise UsageError("A worker's concurrency must be at least 1.")
         await self._link.do(self._store.heads, ())  # A store that cannot be opened should stop the start-up.
-        await setup.router.default.prepare()
-        carry_on = partial(self._carry_on, setup=setup, observer=Observer(), patience=0, only_runnable=True)
-        async with working(self._link, setup.name, carry_on, concurrency, drain):
+        if concurrency:
+            await setup.router.default.prepare()
+
+        async def run(task_id: str, patience: float) -> None:
+            await self._carry_on(task_id, setup, Observer(), patience, only_runnable=True)
+
+        async with (carrier or Embedded()).carrying(Work(self._link, setup.name, run, concurrency, drain)):
             yield
 
     async def _run(self, goal: str, options: TaskOptions, observer: Observer) -> Task[Output]:
@@ -185,7 +208,9 @@ class Tasks(Records, Generic[Output]):
         while True:
             try:
                 async with Journal.open(self._link, task_id, self._secrets, observer) as journal:
-                    if journal.state.status in RUNNABLE or not only_runnable:
+                    # An id that comes from a queue may have been deleted since, and used for another agent.
+                    ours = setup is None or setup.name == journal.state.created.agent
+                    if ours and (journal.state.status in RUNNABLE or not only_runnable):
                         await carry_on(journal, setup)
                 return journal.state
             except TaskBusy:

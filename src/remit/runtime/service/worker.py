@@ -1,19 +1,19 @@
-"""Carrying an agent's tasks on in the background, for the lifespan of an application."""
+"""The embedded carrier: this process finds tasks in the store, and runs them itself."""
 
 import asyncio
 import heapq
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from itertools import count, islice
 
 from remit.core.errors import RemitError, TaskBusy
 from remit.runtime.concurrency.threads import call_soon
-from remit.runtime.journal.link import Link
 from remit.runtime.journal.process import is_dead
-from remit.runtime.log import log_exception, logger
+from remit.runtime.log import logger
+from remit.runtime.service.carrier import Work, log_trouble
 
 POLL_SECONDS = 0.5
 _PENALTY_SECONDS = 10.0
@@ -50,10 +50,14 @@ class _Turns:
         self._running[project] -= 1
 
 
+class Embedded:
+    def carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
+        return _working(work)
+
+
 @asynccontextmanager
-async def working(
-    link: Link, agent: str, carry_on: Callable[[str], Awaitable[object]], concurrency: int, drain: float
-) -> AsyncIterator[None]:
+async def _working(work: Work) -> AsyncIterator[None]:
+    link, agent = work.link, work.agent
     running: dict[str, asyncio.Task[None]] = {}
     resting: dict[str, float] = {}
     """Tasks that could not be run, with when to try again, so that one bad journal does not spin the loop."""
@@ -61,15 +65,12 @@ async def working(
 
     async def run(project: str, task_id: str) -> None:
         try:
-            await carry_on(task_id)
+            await work.carry_on(task_id, 0)
         except TaskBusy:
             pass
         except Exception as error:
             resting[task_id] = time.monotonic() + _PENALTY_SECONDS
-            if isinstance(error, RemitError):
-                logger.error("task %s: %s", task_id, error)
-            else:
-                log_exception(f"task {task_id}: the worker", error)
+            log_trouble(task_id, error)
         finally:
             del running[task_id]
             turns.finish(project)
@@ -81,7 +82,7 @@ async def working(
             for task_id in [id for id, until in resting.items() if until < time.monotonic()]:
                 del resting[task_id]
             try:
-                if free := min(concurrency - len(running), _AT_A_TIME):
+                if free := min(work.concurrency - len(running), _AT_A_TIME):
                     lines = await link.look(link.store.runnable, agent, free, [*running, *resting], is_dead)
                     for project, task_id in islice(turns.deal(lines), free):
                         running[task_id] = asyncio.create_task(run(project, task_id))
@@ -103,7 +104,7 @@ async def working(
         dispatcher.cancel()
         try:
             if running:
-                await asyncio.wait(running.values(), timeout=drain)
+                await asyncio.wait(running.values(), timeout=work.drain)
         finally:
             unfinished = [dispatcher, *running.values()]
             for task in unfinished:

@@ -81,7 +81,7 @@ async def approve_call(
     await expire_approvals(service, project, await _with_call(service, task, call))
     tasks, edit = service.tasks_of(access.owner.agent), body.arguments if body else None
     try:
-        return as_json(await tasks.approve(task, call, arguments=edit, by=access.user))
+        return as_json(access, await tasks.approve(task, call, arguments=edit, by=access.user))
     except DecisionError as error:
         if any((item.id, item.kind) == (call, "approval") for item in (await tasks.get(task)).pending):
             raise invalid(str(error)) from None  # The call still waits, so it is the edit that is wrong.
@@ -95,7 +95,7 @@ async def reject_call(
     """Refuse one call, and let the model plan again."""
     await _with_call(service, task, call)
     tasks = service.tasks_of(access.owner.agent)
-    return as_json(await tasks.reject(task, call, body.reason if body else None, by=access.user))
+    return as_json(access, await tasks.reject(task, call, body.reason if body else None, by=access.user))
 
 
 @routes("POST", "/v1/tasks/{task}/calls/{call}/resolve", needs="approver", response_model=Task)
@@ -103,7 +103,7 @@ async def resolve_call(task: str, call: str, body: Resolution, access: Allowed, 
     """Say what became of a call whose outcome is unknown. It is not run again either way."""
     await _with_call(service, task, call)
     tasks = service.tasks_of(access.owner.agent)
-    return as_json(await tasks.resolve(task, call, body.outcome, result=body.result, by=access.user))
+    return as_json(access, await tasks.resolve(task, call, body.outcome, result=body.result, by=access.user))
 
 
 @routes("POST", "/v1/tasks/{task}/answer", needs="member", response_model=Task)
@@ -111,14 +111,14 @@ async def answer_question(task: str, body: Answer, access: Allowed, service: Ser
     """Members answer their own tasks, and approvers any."""
     access.require_own("Answering another user's task")
     tasks = service.tasks_of(access.owner.agent)
-    return as_json(await tasks.answer(task, body.text, question_id=body.question, by=access.user))
+    return as_json(access, await tasks.answer(task, body.text, question_id=body.question, by=access.user))
 
 
 @routes("POST", "/v1/tasks/{task}/cancel", needs="member", response_model=Task)
 async def cancel_task(task: str, access: Allowed, service: Served) -> Response:
     """No call starts after this. Members cancel their own tasks, and approvers any."""
     access.require_own("Cancelling another user's task")
-    return as_json(await service.tasks_of(access.owner.agent).cancel(task, by=access.user))
+    return as_json(access, await service.tasks_of(access.owner.agent).cancel(task, by=access.user))
 
 
 @routes("POST", "/v1/tasks/{task}/resume", needs="member", response_model=Task)
@@ -132,8 +132,7 @@ async def resume_task(task: str, access: Allowed, service: Served) -> Response:
         raise DecisionError(f'Task {task} belongs to the agent "{owner.agent}", which is not served here.')
     project = await service.do(service.accounts.project, access.project)
     async with service.admission.admitting(project, owner.user):
-        await service.resume(owner.agent, task)
-    return as_json(await service.tasks.get(task))
+        return as_json(access, await service.tasks_of(owner.agent).retry(task))
 
 
 async def _with_call(service: Service, task_id: str, call_id: str) -> Task[Any]:
