@@ -91,6 +91,11 @@ def test_what_only_looks_like_a_heading_is_not_one(body):
     assert headings("a.md", f"# One\n\n{body}\n\n# Two\n\nText") == ["One", "Two"]
 
 
+def test_a_picture_embedded_in_markdown_is_left_out():
+    text = "See ![the chart](data:image/png;base64,{}) for sales."
+    assert read_document("a.md", text.format("iVBO+/" * 9_000 + "==").encode()) == [Chunk(text.format("…"))]
+
+
 def test_front_matter_gives_the_title_and_is_kept():
     text = '---\ntitle: "Notes"\n# a comment\nby: Ada\n---\n\nText'
     assert read("a.md", text) == [Chunk(text, None, "Notes")]

@@ -19,7 +19,7 @@ class Knowledge:
     """Documents and memories. Every method blocks, and is safe from any thread and beside other processes.
 
     Args:
-        store: A path, ":memory:" or an open store. By default REMIT_STORE, or else the user's data folder.
+        store: A path, ":memory:", a postgresql:// URL or an open store. By default as for an agent.
         embedder: An Embedder, a name such as "openai:text-embedding-3-small", or None for full text alone.
             By default REMIT_EMBEDDER, then the one that a project was indexed with, then a local model.
         reranker: A cross-encoder that puts the best hits in order: True for the default one, or a hub
@@ -41,7 +41,7 @@ class Knowledge:
             raise UsageError("reranker must be True, or a cross-encoder's hub repository or folder.")
         opened = open_store(store) if store is None or isinstance(store, str | os.PathLike) else store
         self._own = None if opened is store else opened
-        self._location, self._store = opened.location, knowledge_in(opened)
+        self._address, self._store = opened.address, knowledge_in(opened)
 
     def project(self, name: str) -> Project:
         """The only way to documents. A project exists from when something is first put in it."""

@@ -126,7 +126,7 @@ class Memories:
         return self._store.similarities(self._scope, embedder.name, to)
 
     def _lend(self, ids: Collection[str], task: str) -> Collection[str]:
-        """Record that a task holds a copy of these, and return those that have not been forgotten meanwhile."""
+        """Record that a task holds a copy of these. Returns those that were not forgotten meanwhile."""
         return self._store.lend(self._scope, ids, task) if ids else ()
 
     def _missing(self, id: str) -> MemoryNotFound:

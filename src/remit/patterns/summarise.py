@@ -138,7 +138,7 @@ async def _documents(episode: Episode) -> list[str]:
 async def _passages(
     episode: Episode, names: list[str], chars: int, unread: list[str]
 ) -> AsyncIterator[tuple[int, Text]]:
-    """Each with the number of documents before its own. One call reads many short ones, to spare the budget."""
+    """Each with the number of documents before its own. To spare the budget, a call reads many."""
     done, piece = 0, 1
     while some := names[done : done + _NAMES_A_CALL]:
         result = await episode.call("read_documents", {"names": some, "piece": piece, "chars": chars})

@@ -15,10 +15,12 @@ _UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{2,})\s*")
 _NOT_A_TITLE = re.compile(r" {4}|\s*(?:[-*+] |\d+[.)] |[>|<`~]|[-*_]{3})")
 _FENCE = re.compile(r"[ \t]*+(?:(?:[-*+]|\d+[.)]) +)?(`{3,}+(?!.*`)|~{3,})")
 _LINK = re.compile(r"!?\[([^][]*)\]\([^()]*\)")
+# An export may hold its pictures as text, and each would make hundreds of chunks that say nothing.
+_EMBEDDED = re.compile(r"(?<=;base64,)[A-Za-z0-9+/]{100,}+=*")
 
 
 def markdown_blocks(text: str) -> Iterator[Block]:
-    outline = Outline()
+    outline, text = Outline(), _EMBEDDED.sub("…", text)
     if front := _FRONT_MATTER.match(text):
         if title := _FRONT_TITLE.search(front[0]):
             outline.enter(1, title[1].strip(" \t\"'"))
