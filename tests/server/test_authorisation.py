@@ -11,7 +11,8 @@ from remit.server.guard import GuardedRoute
 from remit.testing import call
 from tests.server.serving import MAIL, calling, codes_of, refusal
 
-OPEN = {"POST /v1/session", "GET /healthz", "GET /readyz", "GET /openapi.json"}
+PROBES = {f"{method} {path}" for method in ("GET", "HEAD") for path in ("/healthz", "/readyz")}
+OPEN = {"POST /v1/session", "GET /openapi.json", *PROBES}
 MEMBERS_MAY_CHANGE = {"tasks", "conversations", "races", "documents", "memories"}
 
 
@@ -100,7 +101,7 @@ def test_no_route_names_a_role_that_is_too_weak_for_what_it_does(table):
             assert need == "approver", route
         elif re.search("/(members|keys|settings|purge)", path):
             assert need in ("admin", "operator"), route
-        elif method != "GET" and path != "/v1/session":
+        elif method not in ("GET", "HEAD") and path != "/v1/session":
             least = "member" if path.split("/")[2] in MEMBERS_MAY_CHANGE else "admin"
             assert need in (*ROLES[ROLES.index(least) :], "operator"), route
 

@@ -1,6 +1,8 @@
+import re
 from urllib.parse import quote
 
-from tests.server.serving import refusal
+from remit.testing import call
+from tests.server.serving import codes_of, refusal
 
 PAGE = b"<script>alert(1)</script><p>Returns are accepted for thirty days.</p>"
 
@@ -60,3 +62,21 @@ def test_only_an_admin_writes_what_everybodys_tasks_will_trust(site, ann):
     assert [memory["text"] for memory in ann.items("/v1/memories", scope="project")] == ["Sign as The Shop."]
     boss.put("/v1/projects/shop/instructions", json={"text": "Be brief."}).raise_for_status()
     assert ann.get("/v1/projects/shop/instructions").json() == {"text": "Be brief."}
+
+
+def test_what_a_task_recalled_is_shown_only_to_its_own_user(serve, world):
+    helper = world.agent(lambda request: "Done.", name="helper", memory=True, instructions="Brew it strong.")
+    own = {"memory": True, "tools": [helper.as_tool(description="Helps.")], "policy": {"*": "allow"}}
+    asker = world.agent([call("helper", request="Help."), "Done."], name="asker", **own)
+    site = serve(asker, agent={"memory": True})
+    ann, boss = site.user(), site.user("boss", "admin")
+    ann.post("/v1/memories", json={"text": "I like oolong."}).raise_for_status()
+    task = ann.run(agent="asker")
+    race = ann.post("/v1/races", json={"goal": "Hi", "patterns": ["react", "direct"]}).json()
+    assert ([m["text"] for m in task["memories"]], codes_of(task)) == (["I like oolong."], ["succeeded"])
+    assert ann.rested(race["racers"][0]["task"]["id"])["memories"]
+
+    path = f"/v1/tasks/{task['id']}"
+    reads = [boss.get(each) for each in (path, f"{path}/events", f"/v1/races/{race['id']}")]
+    for response in (*reads, boss.post(f"{path}/cancel")):
+        assert not re.search("oolong|Brew", response.raise_for_status().text), response.url

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from remit.server import guard
+from remit.server import inputs
 from tests.server.serving import refusal
 from tests.world import eventually
 
@@ -75,7 +75,7 @@ def test_a_body_over_the_limit_is_refused_whether_or_not_it_gives_its_length(sit
 
 
 def test_a_body_that_stops_coming_is_given_up_on(ann, monkeypatch):
-    monkeypatch.setattr(guard, "_BODY_PATIENCE", 0.05)
+    monkeypatch.setattr(inputs, "_BODY_PATIENCE", 0.05)
 
     def halting():
         yield b'{"goal": '

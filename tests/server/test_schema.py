@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections import defaultdict
 
 import pytest
 
@@ -10,6 +11,22 @@ from tests.server.serving import MAIL
 
 EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+def record_statuses(app):
+    """From each operation's id to the statuses that it answers with, from now on."""
+    statuses, serve = defaultdict(set), app.middleware_stack
+
+    async def recording(scope, receive, send):
+        async def sending(message):
+            if message["type"] == "http.response.start":
+                statuses[getattr(scope.get("route"), "operation_id", None)].add(message["status"])
+            await send(message)
+
+        await serve(scope, receive, sending)
+
+    app.middleware_stack = recording
+    return statuses
 
 
 @pytest.mark.timeout(3600 if EXAMPLES else 120)
@@ -27,10 +44,13 @@ def test_generated_requests_get_no_server_error_and_only_documented_responses(si
         "name": "notes.txt",
     }
     config = [f'[dictionaries.{name}]\nvalues = ["{value}"]' for name, value in real.items()]
+    config += ['[dictionaries.patterns]\nvalues = ["react", "direct", "rewoo", "reflexion", "route"]']
     config += ["[parameters]", '"query.through_waits" = false']  # That stream would never end.
     config += [f'"path.{name}" = {{ dictionary = "{name}", probability = 0.8 }}' for name in real]
+    config += ['"body.patterns[*]" = { dictionary = "patterns", probability = 0.95 }']
     (tmp_path / "schemathesis.toml").write_text("\n".join(config))
     phases = "coverage,fuzzing" if EXAMPLES else "fuzzing"
+    statuses = record_statuses(site.app)
     run = subprocess.run(
         [
             *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"),
@@ -44,5 +64,12 @@ def test_generated_requests_get_no_server_error_and_only_documented_responses(si
     )
     print(run.stdout, run.stderr)
     assert run.returncode == 0
+    operations = [
+        each["operationId"] for path in site.app.openapi()["paths"].values() for each in path.values()
+    ]
+    print({name: statuses[name] for name in operations})
+    assert [name for name in operations if not statuses[name] - {401, 403, 404}] == [], (
+        "it stopped at the guard"
+    )
     assert "raised" not in caplog.text
     assert operator.get("/v1/me").is_success, "it locked itself out, so it tested little"

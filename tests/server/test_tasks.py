@@ -4,8 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from remit import Agent, Budget
+from remit.server import upkeep
 from remit.testing import ScriptedModel
 from tests.server.serving import MAIL, calling, refusal
+from tests.world import eventually
 
 
 def test_a_task_is_returned_at_once_and_runs_in_the_background(ann, world):
@@ -163,4 +165,41 @@ def test_an_admin_deletes_a_task_once_it_has_ended_and_the_log_says_who(site, an
     assert refusal(boss.delete(path)) == (409, "conflict")
     ann.post(f"{path}/cancel")
     assert (boss.delete(path).status_code, ann.get(path).status_code) == (204, 404)
-    assert "delete_task by boss in shop" in caplog.text
+    (line,) = [r.remit for r in caplog.records if getattr(r, "remit", {}).get("action") == "delete_task"]
+    assert (line["user"], line["key"], line["project"]) == ("boss", boss.key.id, "shop")
+    assert path == f"/v1/tasks/{line['about']['task']}"
+
+
+def test_a_misspelt_parameter_is_refused_and_not_ignored(site):
+    response = site.operator.post("/v1/tasks", params={"projet": "shop"}, json={"goal": "Hello"})
+    assert refusal(response) == (422, "invalid") and 'did you mean \\"project' in response.text
+    assert site.operator.items("/v1/tasks") == []
+
+
+def test_the_log_says_who_was_turned_away(site, caplog):
+    caplog.set_level("INFO", "remit")
+    site.user("vic", "viewer").put("/v1/documents/salaries.txt", content="Private.")
+    site.client("remit_made-up").get("/v1/tasks")
+    lines = [record.remit for record in caplog.records if hasattr(record, "remit")]
+    assert [(line["action"], line.get("user"), line["refused"]) for line in lines] == [
+        ("upload_document", "vic", "forbidden"),
+        ("list_tasks", None, "unauthenticated"),
+    ]
+    assert "salaries" not in caplog.text and "made-up" not in caplog.text
+
+
+def test_a_projects_ended_tasks_are_deleted_once_they_are_older_than_its_retention(serve, monkeypatch):
+    monkeypatch.setattr(upkeep, "TIDY_SECONDS", 0.05)
+    site = serve()
+    ann, bob, eve = site.user(), site.user("bob", project="lab"), site.user("eve", project="other")
+    ended, waiting, young, kept = ann.run(), ann.run(MAIL), bob.run(), eve.run()
+    site.settings("lab", retention_days=1)
+    site.settings(retention_days=1e-9)
+    eventually(lambda: ann.get(f"/v1/tasks/{ended['id']}").status_code == 404)
+    for client, task in ((ann, waiting), (bob, young), (eve, kept)):
+        assert [each["id"] for each in client.items("/v1/tasks")] == [task["id"]]
+    assert ann.items("/v1/usage")[0]["steps"] == 2
+
+
+def test_a_load_balancer_may_probe_with_head(site):
+    assert [site.client().head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]

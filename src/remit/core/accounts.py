@@ -1,6 +1,6 @@
 """Who may do what in which project, and everything else that a server keeps beside the journals."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, Protocol, get_args
@@ -93,6 +93,8 @@ class ProjectSettings(Frozen):
     """Nobody approves a call of their own task."""
     approval_seconds: Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False, strict=True)] | None = None
     """A call that waits longer than this for approval is rejected."""
+    retention_days: Annotated[float, Field(gt=0, le=36_500, allow_inf_nan=False, strict=True)] | None = None
+    """A task that ended longer ago than this is deleted for good."""
     quota: Quota = Quota()
     """For the project as a whole."""
     user_quota: Quota = Quota()
@@ -230,7 +232,14 @@ class Accounts(Protocol):
 
     def settle_notice(self, notice: Notice, retry_in: float | None) -> None: ...
 
+    def take(self, count: int, rates: Mapping[str, int]) -> tuple[str, float] | None:
+        """Take from every named bucket; or from none, and give one that is short and the seconds to wait.
+
+        A bucket holds a minute's worth of its rate. More than that needs a full one, and leaves a debt. In
+        PostgreSQL all nodes share the buckets. In SQLite each process has its own.
+        """
+
     def tidy(self) -> None:
-        """Drop expired tickets, and the notices of tasks that have moved on."""
+        """Drop expired tickets, full buckets, and the notices of tasks that have moved on."""
 
     def close(self) -> None: ...

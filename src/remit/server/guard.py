@@ -4,7 +4,6 @@ The guard runs before the body is read. It finds the project that the request is
 thing in its path, else `?project=`, else the key's own. What belongs to another project does not exist.
 """
 
-import asyncio
 import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -15,14 +14,15 @@ from fastapi.routing import APIRoute
 from pydantic import ConfigDict
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Message
 
 from remit.core.accounts import NAME, ROLES, Kind, Member, Owner, Role, includes
 from remit.core.errors import UsageError
+from remit.core.task import Task
 from remit.core.values import Frozen
-from remit.runtime.log import logger
+from remit.server import audit
 from remit.server.errors import Error, Refused, forbidden, not_found
 from remit.server.identity import Principal, credential_of
+from remit.server.inputs import check_query, limited
 from remit.server.perimeter import SAFE_METHODS
 from remit.server.service import Service
 
@@ -31,7 +31,6 @@ Need = Literal["anyone", "user", "viewer", "member", "approver", "admin", "metri
 
 MAX_JSON_BYTES = 8 * 2**20
 _MAX_ANONYMOUS_BYTES = 4096
-_BODY_PATIENCE = 30.0
 _NAME = re.compile(NAME)
 _PROJECT = {
     "name": "project",
@@ -79,6 +78,10 @@ class Access:
         if self.owner.user != self.user:
             self.require("approver", to_do)
 
+    def shown(self, task: Task[Any]) -> Task[Any]:
+        """What a task recalled is for its own user to read, since most memories are private."""
+        return task if task.caller.id == self.user else task.model_copy(update={"memories": ()})
+
     def sees(self, kind: Kind, owner: Owner | None) -> bool:
         private = kind == "conversation"
         return (
@@ -97,6 +100,7 @@ async def authorise(request: Request, need: Need, *, count: bool = False) -> Acc
         return principal, accounts.owner(kind, path[kind]) if kind and _NAME.fullmatch(path[kind]) else None
 
     principal, owner = await service.do(look_up)
+    request.state.principal = principal
     if count:
         service.admission.count_request(principal.user)
     named = path.get("project", request.query_params.get("project", principal.usual_project))
@@ -124,44 +128,27 @@ class GuardedRoute(APIRoute):
         if need not in get_args(Need):
             raise UsageError(f"The route {self.path} does not say who may use it. Declare it with Routes.")
         limit = extra.get("x-max-bytes", _MAX_ANONYMOUS_BYTES if need == "anyone" else MAX_JSON_BYTES)
+        parameters = sorted({"project", *(field.alias for field in self.dependant.query_params)})
 
         async def guarded(request: Request) -> Response:
-            request.state.access = access = (
-                None if need == "anyone" else await authorise(request, need, count=True)
-            )
-            if self.body_field:  # JSON is all that these routes take, whatever curl calls it.
-                others = [item for item in request.scope["headers"] if item[0] != b"content-type"]
-                request.scope["headers"] = [*others, (b"content-type", b"application/json")]
-            response = await handle(_limited(request, limit))
-            if access and request.method not in SAFE_METHODS:
-                ids = {
-                    name: id for name, id in request.path_params.items() if name != "name"
-                }  # That is content.
-                logger.info("%s by %s in %s %s", self.name, access.user, access.project, ids)
+            access = None
+            try:
+                if need != "anyone":
+                    request.state.access = access = await authorise(request, need, count=True)
+                    check_query(request, parameters)
+                if self.body_field:  # JSON is all that these routes take, whatever curl calls it.
+                    others = [item for item in request.scope["headers"] if item[0] != b"content-type"]
+                    request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+                response = await handle(limited(request, limit))
+            except Refused as refusal:
+                if refusal.status_code in (401, 403, 429):
+                    audit.record(self.name, request, access.project if access else None, refusal.code)
+                raise
+            if request.method not in SAFE_METHODS:
+                audit.record(self.name, request, access.project if access else None)
             return response
 
         return guarded
-
-
-def _limited(request: Request, limit: int) -> Request:
-    declared, received = request.headers.get("content-length", ""), 0
-
-    def check(size: int) -> None:
-        if size > limit:
-            raise Refused(413, "too_large", f"The body is over this route's limit of {limit:,} bytes.")
-
-    async def receive() -> Message:
-        nonlocal received
-        try:
-            async with asyncio.timeout(_BODY_PATIENCE):
-                message = await request.receive()
-        except TimeoutError:
-            raise Refused(408, "too_slow", f"Nothing of the body came for {_BODY_PATIENCE:g} s.") from None
-        check(received := received + len(message.get("body", b"")))
-        return message
-
-    check(int(declared[:20]) if declared.isdecimal() else 0)
-    return Request(request.scope, receive)
 
 
 class Routes:

@@ -9,7 +9,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from remit.core.errors import StoreError, TaskNotFound
-from remit.core.events import Delta, Event
+from remit.core.events import Delta, Event, ValueRecorded
+from remit.core.state import BRIEF
 from remit.server.errors import Refused
 from remit.server.service import Service
 
@@ -78,5 +79,8 @@ async def _first_of(*work: Awaitable[object]) -> None:
 
 
 def _frame(event: Event | Delta) -> str:
-    data = f"data: {event.model_dump_json(exclude=_PRIVATE, exclude_none=True, ensure_ascii=True)}\n\n"
+    # An agent that is used as a tool has its instructions and memories in such a value.
+    is_brief = isinstance(event, ValueRecorded) and event.position.endswith(f".{BRIEF}")
+    hidden = {"value"} if is_brief else _PRIVATE
+    data = f"data: {event.model_dump_json(exclude=hidden, exclude_none=True, ensure_ascii=True)}\n\n"
     return data if isinstance(event, Delta) else f"id: {event.seq}\n{data}"

@@ -1,11 +1,11 @@
-"""What a server does unasked: expire approvals, stop work past a quota, and call webhooks.
+"""What a server does unasked: expire approvals, stop work past a quota, call webhooks and delete old tasks.
 
 Each round works from the store alone, so a crash loses nothing and several nodes may take part.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -21,8 +21,10 @@ from remit.server import webhooks
 from remit.server.service import Service
 
 ROUND_SECONDS = 1.0
-_TIDY_SECONDS = 600.0
+TIDY_SECONDS = 3600.0
+"""Seldom, because deleting tasks rewrites the store."""
 _BATCH = 200
+_MAX_CANCELS = 1000
 _MAX_DELIVERIES = 64
 _CLOCK_SLACK = 60.0
 
@@ -44,57 +46,71 @@ class Upkeep:
         self._client: httpx2.AsyncClient | None = None
         self._deliveries: set[asyncio.Task[None]] = set()
         self._noticed: dict[str, float] = {}
-        self._tidied = time.monotonic()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        rounds = asyncio.create_task(self._rounds())
+        # Apart, so that a cancel that takes seconds, or a long deletion, holds up nothing else.
+        chores = (self._expire, self._enforce_quotas, self._notify)
+        rounds = [asyncio.create_task(self._repeat(chore, ROUND_SECONDS)) for chore in chores]
+        rounds.append(asyncio.create_task(self._repeat(self._tidy, TIDY_SECONDS)))
         try:
             yield
         finally:
-            for task in (unfinished := [rounds, *self._deliveries]):
+            for task in (unfinished := [*rounds, *self._deliveries]):
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
             if self._client:
                 await self._client.aclose()
 
-    async def _rounds(self) -> None:
+    async def _repeat(self, chore: Callable[[list[Project]], Awaitable[None]], seconds: float) -> None:
+        async def once() -> None:
+            await chore(await self._service.do(self._service.accounts.projects))
+
+        await asyncio.sleep(ROUND_SECONDS)
         while True:
-            await asyncio.sleep(ROUND_SECONDS)
-            await _logged(self._round())
+            await _logged(once())
+            await asyncio.sleep(seconds)
 
-    async def _round(self) -> None:
+    async def _expire(self, projects: list[Project]) -> None:
         service = self._service
-        projects = await service.do(service.accounts.projects)
+
+        async def expire(project: Project, task_id: str) -> None:
+            await expire_approvals(service, project, await service.tasks.get(task_id))
+
         for project in projects:
-            await _logged(self._expire(project))
-            await _logged(self._enforce_quotas(project))
-        await self._notify([project.name for project in projects if project.webhook])
-        if time.monotonic() - self._tidied > _TIDY_SECONDS:
-            self._tidied = time.monotonic()
-            service.admission.rates.tidy()
-            await service.do(service.accounts.tidy)
+            if (seconds := project.settings.approval_seconds) is not None:
+                cutoff = datetime.now(UTC) - timedelta(seconds=seconds)
+                for task in await service.tasks.list(
+                    project=project.name, status="approval_required", updated_before=cutoff, limit=_BATCH
+                ):
+                    await _logged(expire(project, task.id))
 
-    async def _expire(self, project: Project) -> None:
-        if (seconds := project.settings.approval_seconds) is None:
-            return
-        tasks, cutoff = self._service.tasks, datetime.now(UTC) - timedelta(seconds=seconds)
-        for summary in await tasks.list(
-            project=project.name, status="approval_required", updated_before=cutoff, limit=_BATCH
-        ):
-            await expire_approvals(self._service, project, await tasks.get(summary.id))
-
-    async def _enforce_quotas(self, project: Project) -> None:
+    async def _enforce_quotas(self, projects: list[Project]) -> None:
         """Refusing new tasks is not enough: a thousand may have been let in before any of them spent."""
-        service = self._service
-        for caller in await service.admission.overspent(project):
-            found = await service.tasks.list(
-                project=project.name, caller=caller, status=RUNNABLE, limit=_BATCH
-            )
-            await asyncio.gather(*(service.tasks_of(t.agent).cancel(t.id, by="remit.quota") for t in found))
+        service, found = self._service, []
+        for project in projects:
+            for caller in await service.admission.overspent(project):
+                found += await service.tasks.list(
+                    project=project.name, caller=caller, status=RUNNABLE, limit=_MAX_CANCELS
+                )
+        cancels = (service.tasks_of(task.agent).cancel(task.id, by="remit.quota") for task in found)
+        await asyncio.gather(*map(_logged, cancels))
 
-    async def _notify(self, projects: list[str]) -> None:
+    async def _tidy(self, projects: list[Project]) -> None:
+        service = self._service
+        service.admission.rates.tidy()
+        for project in projects:
+            if (days := project.settings.retention_days) is not None:
+                await _logged(self._prune(project.name, days))
+        await service.do(service.accounts.tidy)
+
+    async def _prune(self, project: str, days: float) -> None:
+        if deleted := await self._service.tasks.prune(timedelta(days=days), project=project):
+            logger.info("%s keeps tasks for %g days, so %d were deleted.", project, days, len(deleted))
+
+    async def _notify(self, every: list[Project]) -> None:
         service, before, now = self._service, self._noticed, time.time()
+        projects = [project.name for project in every if project.webhook]
         for name in projects:
             await service.do(service.accounts.post_notices, name, before.get(name, 0) - _CLOCK_SLACK)
         self._noticed = dict.fromkeys(projects, now)
@@ -109,8 +125,8 @@ class Upkeep:
             delivery.add_done_callback(self._deliveries.discard)
 
 
-async def _logged(work: Awaitable[None]) -> None:
-    """One project's trouble must not end the rounds."""
+async def _logged(work: Awaitable[object]) -> None:
+    """One task's or project's trouble must not end the rounds."""
     try:
         await work
     except RemitError as error:

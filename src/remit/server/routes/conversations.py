@@ -100,4 +100,4 @@ async def send_message(
 ) -> Response:
     """Start the next turn. Its history comes from the journal, never from the client."""
     request = TaskRequest(goal=body.text, conversation=conversation, **body.model_dump(exclude={"text"}))
-    return as_json(await start(service, access, request, idempotency_key), 201)
+    return as_json(access, await start(service, access, request, idempotency_key), 201)

@@ -17,12 +17,14 @@ class Health(Frozen):
     status: Literal["ok"] = "ok"
 
 
+@routes("HEAD", "/healthz", needs="anyone", include_in_schema=False)
 @routes("GET", "/healthz", needs="anyone")
 async def get_health() -> Health:
     """The process answers."""
     return Health()
 
 
+@routes("HEAD", "/readyz", needs="anyone", include_in_schema=False)
 @routes("GET", "/readyz", needs="anyone")
 async def get_readiness(service: Served) -> Health:
     """The store can be read, and the server is not shutting down."""

@@ -14,7 +14,7 @@ from remit.core.values import digest
 from remit.evals import Racer
 from remit.evals.entrants import ending_of, serves_in_turn
 from remit.server.errors import invalid, not_found
-from remit.server.guard import Allowed, Routes, Served
+from remit.server.guard import Access, Allowed, Routes, Served
 from remit.server.paging import Before, Limit, Page, check_seen, cut
 from remit.server.service import Service
 from remit.server.starting import (
@@ -67,7 +67,7 @@ async def start_race(
         async with service.admission.admitting(project, access.user, len(new)):
             await service.do(service.accounts.add_race, race)
             await asyncio.gather(*(tasks.start(body.goal, **options) for options in new))
-    return await _state(service, race_id)
+    return await _state(service, access, race_id)
 
 
 @routes("GET", "/v1/races", needs="viewer")
@@ -81,27 +81,27 @@ async def list_races(
 
 
 @routes("GET", "/v1/races/{race}", needs="viewer")
-async def get_race(race: str, service: Served) -> RaceState:
-    return await _state(service, race)
+async def get_race(race: str, access: Allowed, service: Served) -> RaceState:
+    return await _state(service, access, race)
 
 
 @routes("POST", "/v1/races/{race}/cancel", needs="member")
 async def cancel_race(race: str, access: Allowed, service: Served) -> RaceState:
     """Members cancel their own races, and approvers any."""
     access.require_own("Cancelling another user's race")
-    tasks = [racer.task for racer in (await _state(service, race)).racers]
+    tasks = [racer.task for racer in (await _state(service, access, race)).racers]
     await asyncio.gather(*(service.tasks_of(task.agent).cancel(task.id, by=access.user) for task in tasks))
-    return await _state(service, race)
+    return await _state(service, access, race)
 
 
-async def _state(service: Service, race_id: str) -> RaceState:
+async def _state(service: Service, access: Access, race_id: str) -> RaceState:
     if (race := await service.do(service.accounts.race, race_id)) is None:
         raise not_found("race", race_id)
     racers = []
     for label, task_id in race.tasks.items():
         with suppress(TaskNotFound):
             task = await service.tasks.get(task_id)
-            racers.append(Racer(label=label, ending=ending_of(task), task=task))
+            racers.append(Racer(label=label, ending=ending_of(task), task=access.shown(task)))
     return RaceState(
         **dict(race),
         racers=racers,

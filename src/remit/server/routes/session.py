@@ -47,6 +47,7 @@ async def sign_in(body: SignIn, request: Request, response: Response, service: S
             what, key = "key", accounts.find_key(hashed((body.key or "").strip()))
         principal = Principal.holding(key, accounts, what)
         assert key is not None
+        request.state.principal = principal  # For the log.
         return issue_ticket(accounts, "session", key.id), describe(principal, accounts)
 
     session, me = await service.do(trade, service.accounts)

@@ -8,7 +8,7 @@ from fastapi import Header, Query, Request, Response
 from remit.core.accounts import Name, User
 from remit.core.status import ENDED, RUNNABLE, Status
 from remit.core.task import Call, Step, Task, TaskSummary
-from remit.server.guard import Allowed, Routes, Served, authorise
+from remit.server.guard import Access, Allowed, Routes, Served, authorise
 from remit.server.paging import Before, Limit, Page, check_seen, cut
 from remit.server.starting import IdempotencyKey, TaskRequest, start
 from remit.server.stream import EventStream
@@ -16,10 +16,10 @@ from remit.server.stream import EventStream
 routes = Routes("tasks")
 
 
-def as_json(task: Task[Any], status: int = 200) -> Response:
+def as_json(access: Access, task: Task[Any], status: int = 200) -> Response:
     """A task is valid already, and checking it again is most of what a status read would cost."""
     headers = {"Location": f"/v1/tasks/{task.id}"} if status == 201 else None
-    return Response(task.model_dump_json(), status, headers, "application/json")
+    return Response(access.shown(task).model_dump_json(), status, headers, "application/json")
 
 
 @routes("POST", "/v1/tasks", needs="member", status_code=201, response_model=Task)
@@ -27,12 +27,12 @@ async def start_task(
     body: TaskRequest, access: Allowed, service: Served, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Record a task and return it at once. It runs in the background, with your scopes."""
-    return as_json(await start(service, access, body, idempotency_key), 201)
+    return as_json(access, await start(service, access, body, idempotency_key), 201)
 
 
 @routes("GET", "/v1/tasks/{task}", needs="viewer", response_model=Task)
 async def get_task(task: str, access: Allowed, service: Served) -> Response:
-    return as_json(await service.tasks.get(task))
+    return as_json(access, await service.tasks.get(task))
 
 
 @routes("GET", "/v1/tasks", needs="viewer")
@@ -107,7 +107,7 @@ async def follow_events(
 @routes("POST", "/v1/tasks/{task}/purge", needs="admin", response_model=Task)
 async def purge_task(task: str, access: Allowed, service: Served) -> Response:
     """Erase an ended task's content for good. Who did what and when, and the usage, remain."""
-    return as_json(await service.tasks_of(access.owner.agent).purge(task, by=access.user))
+    return as_json(access, await service.tasks_of(access.owner.agent).purge(task, by=access.user))
 
 
 @routes("DELETE", "/v1/tasks/{task}", needs="admin", status_code=204)
