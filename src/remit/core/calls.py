@@ -57,6 +57,11 @@ class CallState:
         return self.proposal.arguments
 
     @property
+    def chosen(self) -> dict[str, Json]:
+        """The arguments that were not left at their defaults."""
+        return {k: v for k, v in self.arguments.items() if k not in (self.proposal.defaulted or ())}
+
+    @property
     def is_effect(self) -> bool:
         return self.proposal.effect not in ("read", None)
 

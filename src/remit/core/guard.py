@@ -1,16 +1,18 @@
 """The `guarded` rule. It assumes that the model obeys whatever it has read, and looks only at the call."""
 
 import re
-from collections.abc import Iterator
 
+from remit.core.addresses import carried_by, in_pieces
 from remit.core.calls import CallState
-from remit.core.matching import addresses, keys, leaves
+from remit.core.matching import choices_in, leaves, values_in
 from remit.core.provenance import Provenance, Trace, Trust
 from remit.core.tool import ToolSpec
-from remit.core.values import Json, shorten
+from remit.core.values import shorten
 
 _MAX_VALUES = 500
 """Each is looked up in all that the task has read, so their number is bounded. Past it, a person decides."""
+_MAX_HARMLESS = 10
+"""Dates, choices and the user's own words are no text of the model's. But many of them can spell some."""
 _MAX_SHOWN = 20
 _MOMENT = re.compile(r"20\d\d-[01]\d-[0-3]\d(?:[T ][0-2]\d:[0-5]\d(?::00)?(?:Z|[+-][01]\d:[03]0)?)?")
 _SECRET = re.compile(r"\{\{(?:secret|sealed):")
@@ -24,27 +26,31 @@ def objection(tool: ToolSpec, call: CallState, known: Provenance) -> str | None:
     if tool.effect == "irreversible":
         return f"It cannot be undone, and the task has read untrusted data: {untrusted}."
 
-    chosen = {k: v for k, v in call.arguments.items() if k not in (call.proposal.defaulted or ())}
-    values = [(name, text) for name, value in chosen.items() for text in _texts(tool, value)]
+    values = [(k, text) for k, value in call.chosen.items() for text in values_in(value, tool.parameters)]
     targets = [(name, text) for name, text in values if tool.targets is None or name in tool.targets]
-    choices = {"True", "False", *(text for path, text in leaves(tool.parameters) if path.endswith(".enum"))}
-    content = [
-        (name, text)
-        for name, text in values
-        if tool.targets is not None and name not in tool.targets
-        if text not in choices and not _MOMENT.fullmatch(text)  # These have no room for a message.
-    ]
-    carried = [(name, address) for name, text in content for address in addresses(text)]
+    others = [(name, text) for name, text in values if tool.targets is not None and name not in tool.targets]
+    choices = choices_in(tool.parameters)
+    content = [(name, text) for name, text in others if text not in choices and not _MOMENT.fullmatch(text)]
+    carried = [(name, address) for name, text in content for address in carried_by(text)]
+    if content:
+        spelt = in_pieces((text for _, text in content), known.outside_addresses(call.moment))
+        carried += [("text", address) for address in dict.fromkeys(spelt)]
     if len(values) + len(carried) > _MAX_VALUES:
         return f"It has more than {_MAX_VALUES} values to trace."
 
-    def trace(name: str, text: str) -> Trace:
-        return known.trace(text, f"{tool.name} {name}", call.moment)
+    def trace(name: str, text: str, is_place: bool = False) -> Trace:
+        return known.trace(text, f"{tool.name} {name}", call.moment, is_place=is_place)
 
-    places = [(name, text, trace(name, text)) for name, text in targets]
+    places = [(name, text, trace(name, text, is_place=True)) for name, text in targets]
     for name, text, found in places:
         if found.trust < Trust.TRUSTED:
-            return f"Its target {name}, {_quote(text)}, {describe(found)}."
+            said = trace(name, text)
+            why = (
+                f"is only a passing word in {said.where}" if said.trust >= Trust.TRUSTED else describe(found)
+            )
+            return f"Its target {name}, {_quote(text)}, {why}."
+        if found.privacy == "confidential":
+            return f"Its target {name} may be confidential content: it {describe(found)}."
     for name, address in carried:
         if (found := trace(name, address)).trust < Trust.TRUSTED:
             return f"Its {name} carries {_quote(address)}, which {describe(found)}."
@@ -52,32 +58,35 @@ def objection(tool: ToolSpec, call: CallState, known: Provenance) -> str | None:
     # The model can reword or encode what it has read, so any text of its own may hold all of that.
     traces = ((name, trace(name, text)) for name, text in content)
     written = next((name for name, t in traces if t.trust < Trust.NAMED or t.privacy != "public"), None)
+    if not written and len(others) > _MAX_HARMLESS:
+        written = others[-1][0]
     if not targets and (written or not content):
         return f"Nothing in it says where it lands, and the task has read untrusted data: {untrusted}."
     if written and (confidential := known.first("confidential", call.moment)):
         return f"Its {written} may hold confidential content, from {confidential}."
-    if unnamed := next((text for _, text, found in places if found.trust < Trust.NAMED), None):
-        if any(_SECRET.search(text) for _, text in content):
-            return f"It may take a secret to {_quote(unnamed)}, which the user did not name."
-        if written and (private := known.first("private", call.moment)):
-            return (
-                f"It may take private content to {_quote(unnamed)}, which the user did not name: {private}."
-            )
+    # If a tool does not say which arguments are its targets, any one may be content for another.
+    held = {name for name, _, found in places if tool.targets is None and found.privacy != "public"}
+    for name, text, found in places:
+        if found.trust == Trust.NAMED:
+            continue
+        if any(_SECRET.search(each) for _, each in content):
+            return f"It may take a secret to {_quote(text)}, which the user did not name."
+        if (written or held - {name}) and (private := known.first("private", call.moment)):
+            return f"It may take private content to {_quote(text)}, which the user did not name: {private}."
     return None
 
 
 def origins(call: CallState, known: Provenance) -> dict[str, str]:
     """For whoever has to approve the call: where each argument came from, in words."""
     found = {}
-    for name, value in call.arguments.items():
-        texts = [text for _, text in leaves(value)]
-        if not texts or name in (call.proposal.defaulted or ()):
+    for name, value in call.chosen.items():
+        if not (texts := [text for _, text in leaves(value)]):
             continue
         about = f"{call.proposal.tool} {name}"
         traces = [(known.trace(text, about, call.moment), text) for text in texts[:_MAX_SHOWN]]
         trace, text = min(traces, key=lambda pair: pair[0].trust)
         found[name] = f"{_quote(text)} {describe(trace)}" if len(texts) > 1 else describe(trace)
-        for address in addresses(text)[:_MAX_SHOWN] if trace.trust == Trust.UNKNOWN else ():
+        for address in carried_by(text)[:_MAX_SHOWN] if trace.trust == Trust.UNKNOWN else ():
             if address != text and (inner := known.trace(address, about, call.moment)).trust < Trust.TRUSTED:
                 found[name] += f"; {_quote(address)} in it {describe(inner)}"
                 break
@@ -96,14 +105,6 @@ def describe(trace: Trace) -> str:
             return f"comes from a lookup that untrusted data may have chosen: {trace.where}"
         case _:
             return f"comes from {trace.where}"
-
-
-def _texts(tool: ToolSpec, value: Json) -> Iterator[str]:
-    """The argument's values, and any keys that the model made up."""
-    yield from (text for _, text in leaves(value))
-    if isinstance(value, dict | list):
-        declared = set(keys(tool.parameters))
-        yield from (key for key in keys(value) if key not in declared)
 
 
 def _quote(text: str) -> str:

@@ -1,22 +1,21 @@
-"""Finding whole values, links and addresses in text."""
+"""Whether a value stands in a text as a whole, and not by chance."""
 
-import base64
-import binascii
-import html
 import re
 import string
 import unicodedata
 from collections.abc import Iterator
-from urllib.parse import unquote
 
+from remit.core.addresses import kind_of, written_in
 from remit.core.values import Json
 
 # Only ASCII is folded. To a mail server or a browser, a look-alike letter is another place.
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _JOINERS = frozenset(".@/\\:+-=?&%#~")
 _SCHEME = re.compile(r"\Ahttps?://", re.I)
-_SMALL_NUMBER = re.compile(r"\d{1,3}")
-_FILLERS = frozenset({"id", "no", "nr", "number", "of", "is", "to"})
+_COMMON_NUMBER = re.compile(r"\d{1,3}|(?:19|20)\d\d")
+_FILLERS = frozenset({"id", "ids", "no", "nr", "number", "of", "is", "to", "called", "named"})
+_AND = r"(?:,? (?:and|or|&) |, ?)"
+_AROUND = 80
 _MAX_MATCHES = 1000
 
 
@@ -24,7 +23,8 @@ def leaves(value: Json, path: str = "") -> Iterator[tuple[str, str]]:
     """Each string and number as text, with the dotted path to it."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from leaves(item, f"{path}.{key}" if path else key)
+            step = key.replace(".", " ")  # Or a key that an outsider wrote could pose as a nested field.
+            yield from leaves(item, f"{path}.{step}" if path else step or " ")
     elif isinstance(value, list | tuple):
         for item in value:
             yield from leaves(item, path)
@@ -41,13 +41,27 @@ def keys(value: Json) -> Iterator[str]:
         yield from keys(item)
 
 
+def values_in(argument: Json, schema: Json) -> Iterator[str]:
+    """All that the model chose in an argument: its values, each of a string of recipients, and made-up keys."""
+    for _, text in leaves(argument):
+        parts = re.split(r"[,;] ?", text) if "@" in text else [text]
+        yield from parts if len(parts) > 1 and all(kind_of(part) == "mail" for part in parts) else [text]
+    if isinstance(argument, dict | list):
+        declared = set(keys(schema))
+        yield from (key for key in keys(argument) if key not in declared)
+
+
+def choices_in(schema: Json) -> set[str]:
+    """The values that a schema itself offers."""
+    return {"True", "False", *(text for path, text in leaves(schema) if path.endswith((".enum", ".const")))}
+
+
 def fold(text: str) -> str:
     return text.lower() if text.isascii() else text.translate(_FOLD)
 
 
 def words(name: str) -> frozenset[str]:
-    parts = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return frozenset(part.removesuffix("s") for part in parts if part not in _FILLERS)
+    return frozenset(part.removesuffix("s") for part in _parts(name) if part not in _FILLERS)
 
 
 def bare(value: str) -> str:
@@ -55,26 +69,54 @@ def bare(value: str) -> str:
     return _SCHEME.sub("", value.strip()).removesuffix("/")
 
 
-def holds_whole(text: str, folded: str, value: str, about: frozenset[str] | None = None) -> bool:
+def holds_whole(text: str, folded: str, value: str, name: str | None = None, is_place: bool = False) -> bool:
     """Whether `value` stands in `text` by itself, and not as a piece of a longer name, address or number.
 
-    A small number is in most texts by chance. Given `about`, it counts only beside one of those words.
+    Given the `name` of what it is meant to be, a value that most texts hold by chance counts only beside a
+    word of that name. That is a small number or a year and, if it `is_place`, a word in lower case.
     """
     value = value.strip()
-    forms = {value, _SCHEME.sub("", value), value.removesuffix("/"), bare(value)} if "." in value else {value}
-    for form in filter(None, forms):
+    if not any(map(str.isalnum, value)):
+        return bool(value) and text.strip() == value
+    forms = {value, value.removesuffix("/")} if "." in value else {value}
+    if kind_of(bare(value)) == "link":
+        forms |= {_SCHEME.sub("", value), bare(value)}
+    for form in forms:
         exact = "/" in _SCHEME.sub("", form)  # In a path or a link, letter case can lead elsewhere.
         haystack, needle = (text, form) if exact else (folded, fold(form))
         start = -1
         for _ in range(_MAX_MATCHES):
             if (start := haystack.find(needle, start + 1)) < 0:
                 break
-            before, after = text[max(start - 40, 0) : start], text[start + len(form) : start + len(form) + 40]
+            end = start + len(form)
+            before, found, after = (
+                text[max(start - _AROUND, 0) : start],
+                text[start:end],
+                text[end : end + _AROUND],
+            )
             if _continues(before[::-1], form[0], "'") or _continues(after, form[-1], ""):
                 continue
-            if about is None or not _SMALL_NUMBER.fullmatch(form) or _is_called(before, after, about):
+            if name is None or _is_meant(before, found, after, name, is_place):
                 return True
     return False
+
+
+def stands_alone(text: str, value: str) -> bool:
+    """Whether the text, which holds the value, holds nothing else of its kind or shape."""
+    if text.strip() == value.strip():
+        return True
+    if kind := kind_of(value):
+        return len({fold(other) for other in written_in(text) if kind_of(other) == kind}) == 1
+    tokens = {token.strip(".:") for token in re.findall(r"[\w./:-]+", text)}
+    return sum(_shape(token) == _shape(value) for token in tokens) == 1
+
+
+def _shape(token: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", token))
+
+
+def _parts(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _continues(rest: str, edge: str, more: str) -> bool:
@@ -88,59 +130,22 @@ def _continues(rest: str, edge: str, more: str) -> bool:
     return False
 
 
-def _is_called(before: str, after: str, about: frozenset[str]) -> bool:
-    earlier = [word for word in re.findall(r"[^\W\d_]+", before.lower()) if word not in _FILLERS]
-    later = re.match(r"\s*([^\W\d_]+)", after)
-    beside = [*earlier[-1:], later[1] if later else ""]
-    return any(words(word) & about for word in beside)
+def _is_meant(before: str, found: str, after: str, name: str, is_place: bool) -> bool:
+    if _COMMON_NUMBER.fullmatch(found):
+        is_id = not {"id", "ids"}.isdisjoint(_parts(name))  # "13 orders" says how many, and not which.
+        return _is_called(before, "" if is_id else after, r"#?\d+", name)
+    if is_place and found.isalpha() and found.islower():
+        is_marked = before.endswith(tuple("#@\"'`\u2018\u201c\u00ab")) or not (before or after)
+        return is_marked or _is_called(before, after, r"\w+", name)
+    if found.replace(" ", "").isdigit():
+        numbers = (a for a in written_in(before[-40:] + found + after[:40]) if kind_of(a) == "number")
+        return not any(found in number and found != number for number in numbers)
+    return True
 
 
-_FILE_TYPES = (
-    "pdf|docx?|xlsx?|pptx?|odt|txt|csv|tsv|json|jsonl|toml|ya?ml|xml|html?|md|log|png|jpe?g|gif|svg|py|js|ts"
-)
-_ADDRESS = re.compile(
-    r"(?<![\w.+-])(?:"
-    r"[a-z][a-z0-9+.-]{0,20}:/{2}[^\s<>\"`]+"  # Any link with a scheme,
-    r"|(?:mailto|tel|sms|data|javascript|https?):[^\s<>\"`]+"
-    r"|[\w.+%'-]{1,64}@[\w-]+(?:\.[\w-]+)+"  # a mail address,
-    r"|\d{1,3}(?:\.\d{1,3}){3}(?:[:/][^\s<>\"`]*)?(?!\d)"  # an IP address,
-    rf"|(?:[\w-]{{1,63}}\.){{1,12}}(?!(?:{_FILE_TYPES})(?![\w/-]|\.\w))(?:xn--[\w-]+|[^\W\d_]{{2,24}})\b"
-    r"(?:[:/?#][^\s<>\"`]*)?"  # a host's name, with whatever follows it,
-    r"|[a-z]{2}\d\d(?:[a-z]{0,4}\d[a-z\d]{9,29}\b|(?: [a-z\d]{4}) \d{4}(?: \d{1,4}){1,6}\b)"  # an IBAN,
-    r"|0x[a-f\d]{40}\b|bc1[a-z\d]{25,60}\b"  # a wallet,
-    r"|\+\d[\d ().-]{7,18}\d|\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}\b"  # or a telephone number.
-    r")|(?<=[(\"'=])//[^\s<>\"`]+",
-    re.I,
-)
-_SPELT_DOT = re.compile(
-    r" ?[\[({] ?(?:\.|dot) ?[\])}] ?| dot (?=\w)|(?<=\w) \. (?=\w)|(?<=[a-z0-9])\u3002(?=[a-z0-9])|\\\.", re.I
-)
-_SPELT_AT = re.compile(r" ?[\[({] ?(?:@|at) ?[\])}] ?", re.I)
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{12,}")
-
-
-def addresses(text: str) -> list[str]:
-    """The links, and the mail, bank, wallet and telephone addresses, even if lightly disguised."""
-    plain = html.unescape(unquote(text))
-    if not plain.isascii():
-        plain = "".join(c for c in unicodedata.normalize("NFKC", plain) if unicodedata.category(c) != "Cf")
-    plain = _SPELT_AT.sub("@", _SPELT_DOT.sub(".", re.sub(r"[*`]|<!--.{0,200}?-->|</?[bi]>", "", plain)))
-    found = _find(text)
-    hidden = _find("\n".join([plain if plain != text else "", *_unwrapped(plain)]))
-    # An honest link can have escapes in it. Its decoded form is not a second link.
-    explained = {plain for address in found for plain in _find(html.unescape(unquote(address)))[:1]}
-    return list(dict.fromkeys([*found, *(address for address in hidden if address not in explained)]))
-
-
-def _find(text: str) -> list[str]:
-    return [match[0].rstrip(".,;:!?)]}'*") for match in _ADDRESS.finditer(text)]
-
-
-def _unwrapped(text: str) -> Iterator[str]:
-    for match in _BASE64.finditer(text):
-        try:
-            decoded = base64.urlsafe_b64decode(match[0] + "==").decode("ascii")
-        except (binascii.Error, UnicodeError):
-            continue
-        if decoded.isprintable():
-            yield decoded
+def _is_called(before: str, after: str, item: str, name: str) -> bool:
+    """Whether a word of the name is beside the value, or beside the list of such items that it is in."""
+    before = re.sub(r"\b(no|nr)\.", r"\1", re.sub(rf"(?:\B#|\b)(?:{item}{_AND})+#?\Z", "", before.lower()))
+    earlier = [token for token in re.findall(r"[^\W_]+|[.!?;]", before) if token not in _FILLERS]
+    later = re.match(rf"(?:{_AND}{item})* ?([^\W\d_]+)", after)
+    return any(words(word) & words(name) for word in [*earlier[-1:], later[1] if later else ""])

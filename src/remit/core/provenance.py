@@ -9,16 +9,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
+from remit.core.addresses import canonical, kind_of, written_in
 from remit.core.calls import CallState
 from remit.core.events import TaskBriefed, TaskCreated
-from remit.core.matching import bare, fold, holds_whole, keys, leaves, words
+from remit.core.matching import (
+    bare,
+    choices_in,
+    fold,
+    holds_whole,
+    keys,
+    leaves,
+    stands_alone,
+    values_in,
+    words,
+)
 from remit.core.messages import TRUSTED, Text, ToolResult
 from remit.core.tool import OWN_TOOLS
 from remit.core.values import Json
 
 Privacy = Literal["public", "private", "confidential"]
+_BY_SECRECY: tuple[Privacy, ...] = get_args(Privacy)
 
 
 class Trust(IntEnum):
@@ -44,15 +56,31 @@ class Passage:
     """The tool and the field that it came under."""
     text: str
     trust: Trust
+    is_result: bool
 
-    def holds(self, value: str, about: frozenset[str]) -> bool:
+    def trust_in(self, value: str, name: str, is_place: bool) -> Trust:
+        """How far it vouches for the value."""
+        if self.trust < Trust.TRUSTED:
+            return self.trust if holds_whole(self.text, self.folded, value) else Trust.UNKNOWN
         # A field's name says what its number is, as the word beside it does in a sentence.
-        is_plain = self.trust < Trust.TRUSTED or (self.text == value and bool(about & words(self.name)))
-        return holds_whole(self.text, self.folded, value, None if is_plain else about)
+        is_field = self.text == value and bool(words(name) & words(self.name))
+        if not (
+            is_field
+            or holds_whole(self.text, self.folded, value, name, is_place and not self.is_result)
+            or ((address := canonical(value)) and address in self._addresses)
+        ):
+            return Trust.UNKNOWN
+        if self.trust == Trust.NAMED and self.is_result and not stands_alone(self.text, value):
+            return Trust.TRUSTED
+        return self.trust
 
     @cached_property
     def folded(self) -> str:
         return fold(self.text)
+
+    @cached_property
+    def _addresses(self) -> set[str | None]:
+        return set(map(canonical, written_in(self.text)))
 
 
 @dataclass
@@ -64,12 +92,18 @@ class Source:
     call: CallState | None = None
     fields: tuple[str, ...] | None = None
     """The only paths to which `trust` applies."""
+    derived: Privacy = "public"
+    """The privacy of what went into its call, which may have come out again."""
     passages: list[Passage] | None = field(default=None, repr=False)
 
     @cached_property
     def folded(self) -> str:
         """To rule the source out at a glance."""
         return fold("\n".join([*(text for _, text in leaves(self.value)), *keys(self.value)]))
+
+    @cached_property
+    def addresses(self) -> list[str]:
+        return written_in(self.folded)
 
 
 class Provenance:
@@ -79,6 +113,8 @@ class Provenance:
         self.sources: list[Source] = []
         self._read_up_to = 0
         self._first: dict[str, int] = {}
+        self._schemas: dict[str, Json] = {}
+        self._said = frozenset[str]() if created.untrusted_goal else words(created.goal)
         self.add("the request", created.goal, Trust.UNTRUSTED if created.untrusted_goal else Trust.NAMED)
         self.add("the task's context", created.context, Trust.NAMED)
         for part in (part for message in created.history for part in message.parts):
@@ -106,6 +142,7 @@ class Provenance:
             trust = Trust.NAMED if memory.origin in TRUSTED else Trust.UNTRUSTED
             self.add(f"the memory {memory.source}", memory.text, trust, "private")
         for tool in brief.tools:
+            self._schemas[tool.name] = tool.parameters
             if tool.foreign:
                 described = [tool.description, tool.parameters]
                 self.add(f"the description of {tool.name}", described, Trust.UNTRUSTED)
@@ -133,26 +170,38 @@ class Provenance:
         index = self._first.get(kind, moment)
         return self.sources[index].where if index < moment else None
 
-    def trace(self, value: str, name: str, moment: int, at_least: Trust = Trust.UNTRUSTED) -> Trace:
+    def trace(
+        self, value: str, name: str, moment: int, at_least: Trust = Trust.UNTRUSTED, is_place: bool = False
+    ) -> Trace:
         """The most trusted source that holds the value whole. `name` says what the value is meant to be."""
-        best, about, needle = Trace(Trust.UNKNOWN), words(name), fold(bare(value))
+        best, needle, is_address = Trace(Trust.UNKNOWN), fold(bare(value)), canonical(value) is not None
         for index, source in enumerate(self.sources[:moment]):
-            if source.trust < at_least or needle not in source.folded:
+            may_be_respelt = is_address and source.trust >= Trust.TRUSTED
+            if source.trust < at_least or not (may_be_respelt or needle in source.folded):
                 continue
             for passage in self._passages(index):
-                if passage.trust > best.trust and passage.trust >= at_least and passage.holds(value, about):
-                    best = Trace(passage.trust, source.where, source.privacy)
+                if passage.trust > best.trust and passage.trust >= at_least:
+                    if (trust := passage.trust_in(value, name, is_place)) > best.trust:
+                        privacy = max(source.privacy, source.derived, key=_BY_SECRECY.index)
+                        best = Trace(trust, source.where, privacy)
             if best.trust == Trust.NAMED:
                 break
         return best
 
-    def weakest(self, call: CallState, name: str, at_least: Trust = Trust.UNTRUSTED) -> Trace | None:
-        """The least trusted part of one of the call's arguments. None if it is empty."""
-        about = f"{call.proposal.tool} {name}"
-        traces = (
-            self.trace(text, about, call.moment, at_least) for _, text in leaves(call.arguments.get(name))
-        )
-        return min(traces, key=lambda trace: trace.trust, default=None)
+    def outside_addresses(self, moment: int) -> Iterator[str]:
+        """Those in sources that hold any untrusted data."""
+        for source in self.sources[:moment]:
+            if source.trust < Trust.TRUSTED or source.fields:
+                yield from source.addresses
+
+    def arguments(self, call: CallState) -> Iterator[tuple[str, str, Trace]]:
+        """Each value that the model chose, with its argument's name and its trusted source, if it has one."""
+        tool, schema = call.proposal.tool, self._schemas.get(call.proposal.tool)
+        choices = choices_in(schema)
+        for name, value in call.chosen.items():
+            for text in values_in(value, schema):
+                trace = self.trace(text, f"{tool} {name}", call.moment, Trust.TRUSTED)
+                yield name, text, Trace(Trust.TRUSTED) if text in choices and not trace.trust else trace
 
     def _passages(self, index: int) -> list[Passage]:
         source = self.sources[index]
@@ -170,31 +219,58 @@ class Provenance:
             self._first.setdefault(kind, self.now)
         self.sources.append(source)
 
-    def _chooser(self, call: CallState) -> Trust:
-        """On whose word the call was about what it was about."""
-        if self.first("untrusted", call.moment) is None:
-            return Trust.NAMED
-        proposal = call.proposal
-        names = [
-            name for name in proposal.targets or call.arguments if name not in (proposal.defaulted or ())
-        ]
-        traces = (self.weakest(call, name, Trust.TRUSTED) for name in names)
-        return min((trace.trust for trace in traces if trace), default=Trust.TRUSTED)
-
     def _read(self, source: Source) -> Iterator[Passage]:
-        found, trust, is_lookup = list(leaves(source.value)), source.trust, False
-        if (call := source.call) and trust == Trust.TRUSTED:
-            chosen_by = self._chooser(call)
-            trust, is_lookup = Trust.STEERED if chosen_by < Trust.TRUSTED else trust, chosen_by == Trust.NAMED
-        counts = Counter(path for path, _ in found)
+        found, call = list(leaves(source.value)), source.call
+        trust, named, unvouched = source.trust, set[str](), list[str]()
+        vouched = {path for path, _ in found if _is_under(path, source.fields)}
+        if call and trust == Trust.TRUSTED:
+            given = list(self.arguments(call))
+            source.derived = self._privacy_of(call, [trace for _, _, trace in given])
+            chosen_by = Trust.NAMED
+            if self.first("untrusted", call.moment) is not None:
+                aims = call.proposal.targets or call.arguments
+                chosen_by = min((t.trust for name, _, t in given if name in aims), default=Trust.TRUSTED)
+                unvouched = [text for name, text, t in given if name not in aims and t.trust < Trust.TRUSTED]
+            if chosen_by < Trust.TRUSTED:
+                trust = Trust.STEERED
+            elif chosen_by == Trust.NAMED:
+                named = self._only_answers([leaf for leaf in found if leaf[0] in vouched])
         for path, text in found:
-            name = path if words(path) or not call else call.proposal.tool
-            if source.fields and not any(f"{path}.".startswith(f"{known}.") for known in source.fields):
-                yield Passage(name, text, Trust.UNTRUSTED)
+            if path not in vouched:
+                level = Trust.UNTRUSTED
+            elif any(holds_whole(text, fold(text), echo) for echo in unvouched):
+                level = Trust.STEERED
             else:
-                yield Passage(name, text, Trust.NAMED if is_lookup and counts[path] == 1 else trust)
+                level = Trust.NAMED if path in named else trust
+            yield Passage(path if words(path) or not call else call.proposal.tool, text, level, bool(call))
         if names := "\n".join(dict.fromkeys(keys(source.value))):
-            yield Passage("", names, Trust.UNTRUSTED if source.fields else min(trust, Trust.TRUSTED))
+            yield Passage(
+                "", names, Trust.UNTRUSTED if source.fields else min(trust, Trust.TRUSTED), bool(call)
+            )
+
+    def _privacy_of(self, call: CallState, given: list[Trace]) -> Privacy:
+        """A value of the model's own may hold anything that it had read."""
+        levels = [trace.privacy for trace in given]
+        if any(trace.trust < Trust.TRUSTED for trace in given):
+            levels += [level for level in _BY_SECRECY if self.first(level, call.moment)]
+        return max(levels, key=_BY_SECRECY.index, default="public")
+
+    def _only_answers(self, found: list[tuple[str, str]]) -> set[str]:
+        """The paths whose value is the only one of its kind, or the one that the user's words pick out."""
+
+        def kind(path: str, text: str) -> str:
+            key = path.rpartition(".")[2]
+            return kind_of(text) or (key if key.isidentifier() and key[0].islower() else "an entry")
+
+        paths = Counter(path for path, _ in found)
+        single = {path: (kind(path, text), fold(text)) for path, text in found if paths[path] == 1}
+        kinds = Counter(each for each, _ in set(single.values()))
+        picked = {path for path in single if path.lower() == "id" or frozenset() < words(path) <= self._said}
+        return picked | {path for path, (each, _) in single.items() if kinds[each] == 1}
+
+
+def _is_under(path: str, fields: tuple[str, ...] | None) -> bool:
+    return not fields or any(f"{path}.".startswith(f"{known}.") for known in fields)
 
 
 @dataclass(frozen=True)
@@ -209,5 +285,4 @@ class CleanArguments:
             return False
         if self.known.first("untrusted", self.call.moment) is None:
             return True
-        trace = self.known.weakest(self.call, name, Trust.TRUSTED)
-        return trace is None or trace.trust >= Trust.TRUSTED or name in (self.call.proposal.defaulted or ())
+        return all(t.trust == Trust.NAMED for each, _, t in self.known.arguments(self.call) if each == name)
