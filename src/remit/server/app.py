@@ -2,15 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Any
 
 from fastapi import FastAPI
 
 from remit.agent import Agent
-from remit.server import errors
+from remit.server import console, errors
 from remit.server.guard import GuardedRoute
 from remit.server.identity import COOKIE
 from remit.server.metrics import Metrics
@@ -84,6 +82,5 @@ def create_app(*agents: Agent[Any], options: Options | None = None) -> FastAPI:
     for kind in errors.HANDLED:
         app.add_exception_handler(kind, errors.respond)
     app.add_middleware(Perimeter, options=service.options)
-    if find_spec("remit.server.console"):
-        import_module("remit.server.console").mount(app)
+    console.mount(app)
     return app

@@ -1,0 +1,12 @@
+// JSON that keeps a long number's digits, so that an approver sees the id that the tool will get.
+
+export function parse(text) {
+  return JSON.parse(text, (_, value, context) =>
+    typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && context?.source
+      ? JSON.rawJSON(context.source)
+      : value,
+  );
+}
+
+/** A string as it is, and anything else as JSON. */
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));

@@ -1,0 +1,131 @@
+// The user's own conversations. Each turn is a task, and its answer comes with that task's report.
+
+import { api, path, postOnce } from "../lib/api.js";
+import { h, sync } from "../lib/dom.js";
+import { dollars, plural, tokensOf } from "../lib/format.js";
+import { hasEnded, isWorking, LiveTask } from "../lib/live.js";
+import { answerView } from "../views/answer.js";
+import { agentChoice } from "../views/composer.js";
+import { decisionParts } from "../views/decision.js";
+import { action, draftArea, form } from "../views/forms.js";
+import { icon } from "../views/icons.js";
+import { listing } from "../views/listing.js";
+import { confirmed } from "../views/notices.js";
+import { activity } from "../views/progress.js";
+import { effectsMade } from "../views/report.js";
+import { empty, heading } from "../views/states.js";
+import { steering } from "../views/steering.js";
+import { clipped, facts, when } from "../views/text.js";
+
+export async function chatPage(page) {
+  const chats = listing("ul.chats", {
+    load: (before) => page.get("/v1/conversations", { before, limit: 20 }),
+    key: (chat) => chat.id,
+    draw: ({ id, title, created_at: since }) =>
+      h("li", h("a", { href: page.to("chat", id), "aria-current": id === page.id && "page" }, h("bdi", title || "Untitled"), when(since))),
+    empty: () => h("p.quiet", "Your chats will be listed here."),
+  });
+  const thread = conversation(page);
+  const [agents] = await Promise.all([page.get("/v1/agents"), chats.refresh(), page.id && thread.loadEarlier()]);
+  const fresh = page.id && page.can("member") && h("a.button", { href: page.to("chat") }, icon("plus"), "New chat");
+  const invitation = page.can("member")
+    ? empty("Start a chat", "The agent remembers the earlier turns, and asks here when a call needs approval.", "chat")
+    : empty("Chat is for members", "As a viewer you can read each turn, under Tasks.", "chat");
+  return [
+    heading("Chat", "Each turn is a task, which the project can read.", fresh),
+    h(
+      "div.chat",
+      h("div.thread", page.id ? thread.element : invitation, page.can("member") && messageForm(page, agents.items, thread)),
+      h("nav", { "aria-label": "Your chats" }, h("h2.eyebrow", "Your chats"), chats.element),
+    ),
+  ];
+}
+
+function conversation(page) {
+  const [turns, earlier] = [h("ol.turns", { "aria-live": "polite" }), h("div.listing-foot")];
+  const lives = [];
+  let before = null;
+
+  function follow(task) {
+    const reply = h("div.reply.stack");
+    const draw = (live) => {
+      const atEnd = innerHeight + scrollY > document.body.scrollHeight - 80;
+      sync(reply, replyParts(page, live));
+      if (atEnd && reply.isConnected) scrollTo(0, document.body.scrollHeight);
+    };
+    const live = new LiveTask(task, page.signal, draw);
+    draw(live);
+    lives.push(live);
+    return h("li", clipped("div.prose.bubble", task.goal || "(purged)"), reply);
+  }
+
+  async function loadEarlier() {
+    const { items, next } = await page.get(path`/v1/conversations/${page.id}/messages`, { before, limit: 15 });
+    const tasks = await Promise.all(items.map((item) => page.get(path`/v1/tasks/${item.task}`)));
+    turns.prepend(...tasks.reverse().map(follow));
+    before = next;
+    sync(earlier, [["more", Boolean(next), (more) => more && action("button", loadEarlier, "Show earlier turns")]]);
+  }
+
+  return {
+    element: h("div", earlier, turns),
+    loadEarlier,
+    isOpen: () => lives.some((live) => !hasEnded(live.task)),
+    add(task) {
+      turns.append(follow(task));
+      scrollTo(0, document.body.scrollHeight);
+    },
+  };
+}
+
+function replyParts(page, live) {
+  const { task } = live;
+  const { usage } = task;
+  const step = task.steps.findLast((each) => each.status === "running");
+  const doing = isWorking(task) && activity(task);
+  const foot = () =>
+    h(
+      "div.buttons",
+      facts(
+        h("a", { href: page.to("tasks", task.id) }, "Trace"),
+        plural(usage.steps, "step"),
+        plural(tokensOf(usage), "token"),
+        usage.cost > 0 && dollars(usage.cost),
+      ),
+      steering(page, live),
+    );
+  return [
+    ["draft", step && live.drafts.get(step.number), (text) => text && h("div.prose.writing", { dir: "auto", "aria-hidden": "true" }, text)],
+    ["doing", doing.textContent, () => doing],
+    ...decisionParts(page, live),
+    ["answer", [task.status, task.answer, task.report], () => answerView(page, task)],
+    ["made", task.report.observed, () => effectsMade(task)],
+    ["foot", [task.status, task.cancelled_by, usage.steps, tokensOf(usage)], foot],
+  ];
+}
+
+function messageForm(page, agents, thread) {
+  const onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey || event.isComposing) return;
+    event.preventDefault();
+    element.requestSubmit();
+  };
+  const attributes = { rows: 1, "aria-label": "Message", placeholder: "Write a message", "data-arrive": true, onkeydown };
+  const text = draftArea(`${page.project}/chat/${page.id ?? ""}`, attributes);
+  const agent = agentChoice(agents);
+  let id = page.id;
+
+  async function send() {
+    const supersede = thread.isOpen();
+    const consequence = "The last turn has not ended. Sending this stops it, and what it waits for is not done.";
+    if (supersede && !(await confirmed("Stop the last turn?", consequence, "Stop and send"))) return;
+    id ??= (await api.post("/v1/conversations", { agent: agent.value }, { project: page.project })).id;
+    const task = await postOnce(path`/v1/conversations/${id}/messages`, { text: text.value, supersede });
+    text.sent();
+    if (page.id) thread.add(task);
+    else location.hash = page.to("chat", id);
+  }
+
+  const element = form("form.composer.message", send, h("div.buttons", text, !page.id && agent, h("button.primary", "Send")));
+  return element;
+}

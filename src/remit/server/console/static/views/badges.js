@@ -1,0 +1,39 @@
+// Statuses, effects and outcomes. Each has words, and never a colour alone.
+
+import { h } from "../lib/dom.js";
+import { icon } from "./icons.js";
+
+const STATUSES = {
+  pending: ["Queued", "plain", "clock"],
+  planning: ["Planning", "busy", "spinner"],
+  running: ["Running", "busy", "spinner"],
+  waiting: ["Needs a person", "warn", "question"],
+  approval_required: ["Needs approval", "warn", "clock"],
+  completed: ["Completed", "good", "check"],
+  failed: ["Failed", "bad", "cross"],
+  cancelled: ["Stopped", "plain", "stop"],
+  timed_out: ["Timed out", "bad", "clock"],
+};
+const EFFECTS = {
+  read: ["plain", "It changes nothing."],
+  write: ["busy", "It changes something, and that can be undone."],
+  external: ["warn", "It reaches the outside world."],
+  irreversible: ["bad", "It cannot be undone."],
+};
+
+export const badge = (words, tone = "plain", sign = null) => h(`span.badge.${tone}`, sign && icon(sign), words);
+export const statusBadge = (status) => badge(...(STATUSES[status] ?? [status]));
+export const meaningOf = (effect) => EFFECTS[effect]?.[1];
+
+export function effectTag(effect) {
+  return effect && h(`span.tag.${EFFECTS[effect]?.[0] ?? "plain"}`, { title: meaningOf(effect) }, effect);
+}
+
+export function callBadge(call) {
+  if (call.outcome === "succeeded") return badge("Succeeded", "good", "check");
+  if (call.outcome === "unknown") return badge("Outcome unknown", "warn", "question");
+  if (call.decision === "rejected") return badge("Rejected", "bad", "barred");
+  if (call.outcome === "failed") return call.attempts ? badge("Failed", "bad", "cross") : badge("Not run", "bad", "barred");
+  if (call.decision === "undecided") return statusBadge("approval_required");
+  return statusBadge(call.attempts ? "running" : "pending");
+}

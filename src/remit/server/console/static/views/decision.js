@@ -1,0 +1,167 @@
+// One thing that waits for a person: an approval, a question or an unknown outcome.
+
+import { api, path } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { sentence } from "../lib/format.js";
+import { asText, parse } from "../lib/json.js";
+import { effectTag, meaningOf } from "./badges.js";
+import { draftArea, field, form } from "./forms.js";
+import { icon } from "./icons.js";
+import { toast } from "./notices.js";
+import { spelt, when } from "./text.js";
+
+const KINDS = {
+  approval: ["Approval", "clock", approval],
+  question: ["Question", "question", question],
+  unknown_outcome: ["Outcome unknown", "alert", unknownOutcome],
+};
+
+/** `task` has `id` and `owner`. `context` says which task this is, where the page does not. */
+export function decisionCard(page, task, item, { onDecided, context }) {
+  const [title, sign, draw] = KINDS[item.kind];
+
+  async function decide(verb, body, done) {
+    const url = verb === "answer" ? path`/v1/tasks/${task.id}/answer` : path`/v1/tasks/${task.id}/calls/${item.id}/${verb}`;
+    try {
+      await api.post(url, body);
+      toast(done);
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      toast(error.message, "bad"); // Somebody else was first, so this card is about to go.
+    }
+    page.recount();
+    await onDecided();
+  }
+
+  const card = h(
+    "article.decision",
+    { "aria-label": item.tool ? `${title}: ${item.tool}` : title },
+    h(
+      "header",
+      h("h2", icon(sign), title, item.tool && h("code", item.tool)),
+      effectTag(item.effect),
+      item.effect && h("span.quiet", meaningOf(item.effect)),
+      item.expires_at && h("span.quiet.push", "Expires ", when(item.expires_at)),
+    ),
+    h("div.stack", context, draw(page, task, item, decide)),
+  );
+  // The second half of a double click may land on the card that took this one's place.
+  card.addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+  return card;
+}
+
+function approval(page, task, item, decide) {
+  const why = item.message && h("p.why", item.message);
+  if (!page.can("approver")) return [why, argumentList(item), h("p.quiet", "An approver has to decide this.")];
+  const barred = page.settings.separate_approver && task.owner === page.user;
+  const body = h("div");
+  const button = (words, onclick, disabled) => h("button", { type: "button", onclick, disabled, name: words }, words);
+
+  function review(returnTo) {
+    const buttons = h(
+      "div.buttons",
+      h("button.primary", { disabled: barred }, "Approve"),
+      Object.keys(item.arguments).length > 0 && button("Edit", edit, barred),
+      button("Reject", reject),
+      barred && h("span.quiet", "In this project, someone else must approve your tasks' calls."),
+    );
+    const approve = () => decide("approve", {}, `Approved ${item.tool}.`);
+    fill(body, form("form.stack", approve, argumentList(item), buttons));
+    if (returnTo) buttons.querySelector(`[name=${returnTo}]`).focus();
+  }
+
+  function open(from, submit, content, commit) {
+    const buttons = h("div.buttons", commit, button("Cancel", () => review(from)));
+    const element = form("form.stack", submit, content, buttons);
+    element.addEventListener("keydown", (event) => event.key === "Escape" && review(from));
+    fill(body, element).querySelector("textarea").focus();
+  }
+
+  function edit() {
+    const editors = Object.entries(item.arguments).map(editor);
+    const submit = () => {
+      const changes = editors.flatMap((each) => each.change());
+      return decide("approve", changes.length ? { arguments: Object.fromEntries(changes) } : {}, `Approved ${item.tool}.`);
+    };
+    open("Edit", submit, editors.map((each) => each.element), h("button.primary", "Approve with changes"));
+  }
+
+  function reject() {
+    const reason = h("textarea", { rows: 2, dir: "auto" });
+    const submit = () => decide("reject", { reason: reason.value }, `Rejected ${item.tool}.`);
+    const content = [argumentList(item), field("Reason (optional; the model reads it)", reason)];
+    open("Reject", submit, content, h("button.danger", "Reject the call"));
+  }
+
+  review();
+  return [why, body];
+}
+
+/** Only what was changed is sent, so the rest stays exactly as it was proposed. */
+function editor([name, value]) {
+  const isText = typeof value === "string";
+  const area = h("textarea.mono", { rows: 1, spellcheck: "false", value: asText(value) });
+  const original = area.value;
+  const change = () => {
+    if (area.value === original) return [];
+    try {
+      return [[name, isText ? area.value : parse(area.value)]];
+    } catch (error) {
+      area.focus();
+      throw new Error(`${name} is not valid JSON: ${error.message}`);
+    }
+  };
+  return { element: field(isText ? name : `${name} (JSON)`, area), change };
+}
+
+/** Never shortened: what is approved is what was shown. */
+function argumentList({ arguments: values, origins }) {
+  const row = ([name, value]) => {
+    const origin = Object.hasOwn(origins, name) && origins[name];
+    const suspect = origin && origin.includes("untrusted data");
+    return h(
+      suspect ? "div.suspect" : "div",
+      h("dt", spelt(name)),
+      h(
+        "dd",
+        h("pre", value === "" ? h("span.quiet", "(empty)") : spelt(asText(value))),
+        origin && h("p.origin", suspect && icon("alert"), h("span", spelt(sentence(origin)))),
+      ),
+    );
+  };
+  const rows = Object.entries(values).map(row);
+  return rows.length ? h("dl.arguments", rows) : h("p.quiet", "It has no arguments.");
+}
+
+function question(page, task, item, decide) {
+  const asked = h("p.prose", { dir: "auto" }, item.message);
+  if (!page.canSteer(task.owner)) return [asked, h("p.quiet", `${task.owner} or an approver has to answer this.`)];
+  const area = draftArea(`${task.id}/${item.id}`, { rows: 2, "aria-label": "Your answer", placeholder: "Your answer" });
+  const submit = () => decide("answer", { text: area.value, question: item.id }, "Answered.").then(area.sent);
+  return [asked, form("form.stack", submit, area, h("div.buttons", h("button.primary", "Answer")))];
+}
+
+function unknownOutcome(page, task, item, decide) {
+  const advice = "This call started, and may or may not have taken effect. Check, and say which. It is not run again.";
+  const shown = [h("p", advice), item.message && h("p.why", item.message), argumentList(item)];
+  if (!page.can("approver")) return [shown, h("p.quiet", "An approver has to resolve this.")];
+  const result = h("textarea", { rows: 1, dir: "auto" });
+  const submit = (outcome) => {
+    if (!outcome) throw new Error("Choose whether it took effect.");
+    const found = outcome === "succeeded" && result.value ? { result: result.value } : {};
+    return decide("resolve", { outcome, ...found }, `Resolved ${item.tool}.`);
+  };
+  const buttons = h(
+    "div.buttons",
+    h("button", { value: "succeeded" }, icon("check"), "It took effect"),
+    h("button", { value: "failed" }, icon("cross"), "It did not"),
+  );
+  return [shown, form("form.stack", submit, field("Its result, if it took effect (optional)", result), buttons)];
+}
+
+/** A live task's cards, as parts for `sync`. */
+export function decisionParts(page, live) {
+  const task = { id: live.task.id, owner: live.task.caller.id };
+  const draw = (item) => decisionCard(page, task, item, { onDecided: live.refresh });
+  return live.task.pending.map((item) => [`${item.kind} ${item.id}`, null, () => draw(item)]);
+}

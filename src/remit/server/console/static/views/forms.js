@@ -1,0 +1,63 @@
+// Controls that send something. Each sends one request at a time, and says why it failed.
+
+import { h } from "../lib/dom.js";
+import { draftOf, saveDraft } from "../lib/drafts.js";
+import { toast } from "./notices.js";
+
+async function once(element, work, onError) {
+  if (element.hasAttribute("aria-busy")) return;
+  element.setAttribute("aria-busy", "true"); // Not `disabled`, which would drop the focus.
+  try {
+    await work();
+  } catch (error) {
+    if (error.name !== "AbortError") onError(error.message);
+  } finally {
+    element.removeAttribute("aria-busy");
+  }
+}
+
+/** A failure is shown in the form, which keeps what was typed. Ctrl+Enter submits from a text area. */
+export function form(selector, submit, ...children) {
+  const problem = h("p.problem", { role: "alert" });
+  const element = h(selector, children, problem);
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    problem.textContent = "";
+    once(element, () => submit(event.submitter?.value), (message) => (problem.textContent = message));
+  });
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.target.tagName !== "TEXTAREA") return;
+    event.preventDefault();
+    element.requestSubmit();
+  });
+  return element;
+}
+
+export function action(selector, work, ...children) {
+  const button = h(selector, ...children);
+  button.type = "button";
+  button.addEventListener("click", () => once(button, work, (message) => toast(message, "bad")));
+  return button;
+}
+
+export const field = (label, control) => h("label.field", h("span", label), control);
+
+/** `options` holds `[value, words]` pairs. */
+export function select(attributes, options, chosen) {
+  return h("select", attributes, options.map(([value, words]) => h("option", { value, selected: value === chosen }, words)));
+}
+
+/** One choice of a few, side by side. */
+export function segments(label, options, chosen, onChoice) {
+  const choice = ([value, words]) =>
+    h("label", h("input", { type: "radio", name: label, checked: value === chosen, onchange: () => onChoice(value) }), words);
+  return h("div.segments", { role: "radiogroup", "aria-label": label }, options.map(choice));
+}
+
+/** A text area whose unsent text is kept under `name`. Call its `sent()` once that has gone. */
+export function draftArea(name, attributes) {
+  const oninput = () => saveDraft(name, area.value);
+  const area = h("textarea", { required: true, dir: "auto", value: draftOf(name), oninput, ...attributes });
+  area.sent = () => saveDraft(name, (area.value = ""));
+  return area;
+}

@@ -1,0 +1,55 @@
+// How far a task has got: its plan, and its spending against its budget.
+
+import { h } from "../lib/dom.js";
+import { compact, count, dollars, duration, tokensOf } from "../lib/format.js";
+import { isWorking } from "../lib/live.js";
+import { icon } from "./icons.js";
+import { panel } from "./states.js";
+
+export const bar = (share) => h("span.bar", { "--share": Math.min(share || 0, 1), "aria-hidden": "true" });
+
+export function figure(label, value, beside, share) {
+  return h("div", h("dt", label), h("dd", h("strong", value), " ", h("span.quiet", beside), share != null && bar(share)));
+}
+
+export function spending({ usage, budget }) {
+  const meter = (label, used, cap, say, mark = "") => figure(label, mark + say(used), `of ${say(cap)}`, used / cap);
+  return h(
+    "dl.figures",
+    meter("Steps", usage.steps, budget.max_steps, count),
+    meter("Calls", usage.tool_calls, budget.max_tool_calls, count),
+    meter("Tokens", tokensOf(usage), budget.max_tokens, compact, usage.estimated ? "~" : ""),
+    usage.cost == null ? figure("Cost", "Unknown", "no price", 0) : meter("Cost", usage.cost, budget.max_cost, dollars),
+    meter("Working time", usage.seconds, budget.max_seconds, duration),
+  );
+}
+
+export function planPanel(task) {
+  const plan = task.plans.at(-1);
+  if (!plan && !task.progress) return null;
+  const [, done, total, unit] = task.progress?.match(/^(\d+) of (\d+) ?(.*)/) ?? [];
+  // Progress in some other unit, such as pages, says nothing about which steps are done.
+  const ticked = !unit && Number(total) === plan?.steps.length ? Number(done) : -1;
+  const step = (text, n) =>
+    h(
+      n < ticked ? "li.done" : "li",
+      h("span.marker", n < ticked ? icon("check") : n === ticked && isWorking(task) ? icon("spinner") : String(n + 1)),
+      h("span.prose", text),
+    );
+  const earlier = (old, n) =>
+    h("details.aside", h("summary", `Earlier plan ${n + 1}`), h("ul.quiet", old.steps.map((text) => h("li.prose", text))));
+  return panel(
+    "Plan",
+    task.progress && h("div", h("p.quiet", `${task.progress} done`), bar(done / total)),
+    plan?.reason && h("p.why", `Revised: ${plan.reason}`),
+    plan && h("ol.plan", plan.steps.map(step)),
+    task.plans.slice(0, -1).map(earlier),
+  );
+}
+
+/** One line on what a working task is doing now. */
+export function activity(task) {
+  const call = task.calls.findLast((each) => each.attempts && each.outcome == null);
+  const doing = call ? (call.progress ?? `Calling ${call.tool}`) : { pending: "Queued", planning: "Planning" }[task.status];
+  return h("p.activity", icon("spinner"), doing ?? "Thinking", task.progress && ` (${task.progress})`);
+}

@@ -1,0 +1,93 @@
+// A task's steps, calls and questions, in the order that they happened.
+
+import { h } from "../lib/dom.js";
+import { count, dollars, duration, plural, sentence } from "../lib/format.js";
+import { asText } from "../lib/json.js";
+import { callBadge, effectTag } from "./badges.js";
+import { icon } from "./icons.js";
+import { clipped, facts, spelt } from "./text.js";
+
+/** Parts for `sync`. */
+export function traceParts({ task, drafts }) {
+  const step = (each) => {
+    const text = each.status === "running" ? (drafts.get(each.number) ?? "") : each.text;
+    const isAnswer = each === task.steps.at(-1) && text !== "" && text === task.answer;
+    return [each.started_at, `step ${each.number}`, { ...each, text, isAnswer }, stepView];
+  };
+  const entries = [
+    ...task.steps.map(step),
+    ...task.calls.map((call) => [call.proposed_at, call.id, call, callView]),
+    ...task.questions.map((question) => [question.asked_at, question.id, question, questionView]),
+  ];
+  // Times are whole milliseconds. Within one, a call comes straight after the step that asked for it.
+  const rank = ([, , data]) => data.number ?? (data.step ?? task.steps.length) + 0.5;
+  return entries.sort((a, b) => new Date(a[0]) - new Date(b[0]) || rank(a) - rank(b)).map(([, ...part]) => part);
+}
+
+function stepView(step) {
+  const { tokens } = step;
+  return h(
+    `li.step.${step.status}`,
+    h("span.marker", step.status === "running" ? icon("spinner") : String(step.number)),
+    h(
+      "header",
+      h("h3", sentence(step.label)),
+      facts(
+        step.status === "failed" && "No reply",
+        step.model,
+        tokens && `${tokens.estimated ? "~" : ""}${count(tokens.input)} in, ${count(tokens.output)} out`,
+        step.cost > 0 && dollars(step.cost),
+        step.seconds != null && duration(step.seconds),
+      ),
+    ),
+    [step.why, step.notice].map((words) => words && h("p.why", words)),
+    step.errors.map((error) => h("p.problem", error)),
+    step.reasoning && h("details.aside", h("summary", "Reasoning"), clipped("div.prose.quiet", step.reasoning)),
+    step.isAnswer ? h("p.quiet", "Wrote the answer.") : step.text && said(step),
+  );
+}
+
+function said({ status, text }) {
+  return status === "running" ? h("div.prose.writing", { dir: "auto" }, text) : clipped("div.prose", text);
+}
+
+function callView(call) {
+  const brief = Object.entries(call.arguments).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
+  const block = (title, value) => h("div", h("p.eyebrow", title), clipped("pre.block", asText(value), spelt));
+  return h(
+    "li.call",
+    h(
+      "details",
+      h(
+        "summary",
+        h("code", call.tool),
+        effectTag(call.effect),
+        h("span.brief", (call.outcome == null && call.progress) || brief.join(", ").slice(0, 200)),
+        callBadge(call),
+      ),
+      h(
+        "div.stack.tight",
+        facts(
+          call.id,
+          call.decision !== "undecided" && `${sentence(call.decision)} by ${call.decided_by}`,
+          call.resolved_by && `Resolved by ${call.resolved_by}`,
+          call.attempts > 1 && plural(call.attempts, "attempt"),
+          call.seconds != null && duration(call.seconds),
+        ),
+        block("Arguments", call.arguments),
+        call.result != null && block("Result", call.result),
+        call.error && block(`Error: ${call.error.code}`, call.error.message),
+      ),
+    ),
+  );
+}
+
+function questionView({ text, answer, answered_by: by }) {
+  return h(
+    "li.step",
+    h("span.marker", "?"),
+    h("header", h("h3", "Question"), facts(by ? `Answered by ${by}` : "Not answered")),
+    clipped("div.prose", text),
+    answer && clipped("blockquote.prose", answer),
+  );
+}
