@@ -64,12 +64,9 @@ def test_generated_requests_get_no_server_error_and_only_documented_responses(si
     )
     print(run.stdout, run.stderr)
     assert run.returncode == 0
-    operations = [
-        each["operationId"] for path in site.app.openapi()["paths"].values() for each in path.values()
-    ]
-    print({name: statuses[name] for name in operations})
-    assert [name for name in operations if not statuses[name] - {401, 403, 404}] == [], (
-        "it stopped at the guard"
-    )
+    paths = site.app.openapi()["paths"].values()
+    seen = {each["operationId"]: statuses[each["operationId"]] for path in paths for each in path.values()}
+    print(seen)
+    assert [name for name in seen if not seen[name] - {401, 403, 404}] == [], "these never passed the guard"
     assert "raised" not in caplog.text
     assert operator.get("/v1/me").is_success, "it locked itself out, so it tested little"

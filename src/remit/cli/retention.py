@@ -65,7 +65,7 @@ def delete(
             console.print_json({"tasks": ids, "deleted": not dry_run})
         elif dry_run and ids:
             console.print_text("\n".join(map(inert, ids)))
-        note(f"{'Would delete' if dry_run else 'Deleted'} {_count(ids)}.", "")
+        note(f"{'Would delete' if dry_run else 'Deleted'} {_count(ids)}{_of(project)}.", "")
 
 
 @commands.command()
@@ -110,7 +110,7 @@ def export(
             block_on(write(lines, out))
         if as_json and to_file:
             console.print_json({"file": output, "tasks": written})
-        note(f"Exported {_count(range(written))}.", "")
+        note(f"Exported {_count(range(written))}{_of(scope)}.", "")
 
 
 @commands.command()
@@ -138,6 +138,10 @@ def _age(text: str) -> timedelta:
 
 def _count(tasks: Any) -> str:
     return f"{len(tasks):,} task{'' if len(tasks) == 1 else 's'}"
+
+
+def _of(project: str | None) -> str:
+    return f" of the project {project}" if project else ""
 
 
 @contextmanager

@@ -101,6 +101,8 @@ def _findings(error: RequestValidationError) -> str:
         if item["type"] == "json_invalid":
             return f"The body is not valid JSON: {item['ctx']['error']}, at character {where}."
         problem = "there is no such field" if item["type"] == "extra_forbidden" else item["msg"]
+        if (item["type"], where) == ("extra_forbidden", "project"):
+            problem = "name it in the address, as ?project=NAME"
         findings.append(f"{shorten(where, 100)}: {problem}".replace("a valid tuple", "a list"))
     return "; ".join(findings) + "."
 
