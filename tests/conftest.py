@@ -5,6 +5,7 @@ import pytest
 from remit.models.providers import PROVIDERS
 from remit.runtime import backoff
 from tests.players import PATTERNS
+from tests.postgres import new_store
 from tests.world import World
 
 
@@ -28,6 +29,23 @@ def world(tmp_path):
     world = World(tmp_path)
     yield world
     world.release.set()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """An empty store of each kind: a path, then a URL."""
+    if request.param == "sqlite":
+        yield tmp_path / "remit.db"
+    else:
+        with new_store() as database:
+            yield database.url
+
+
+@pytest.fixture
+def either_world(location, world):
+    """Makes `world` use each kind of store in turn."""
+    world.store = location
+    return world
 
 
 @pytest.fixture(params=PATTERNS)

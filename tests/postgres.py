@@ -5,6 +5,8 @@ from tests.postgres import postgres  # noqa: F401
 def test_it(postgres):
     psycopg.connect(postgres.url)        # the owner of a new, empty database, with no other rights
     psycopg.connect(postgres.admin_url)  # a superuser, in the same database
+
+The fixture `location`, in conftest.py, runs a test once on each kind of store.
 """
 
 import atexit
@@ -14,6 +16,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Callable
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -26,16 +30,66 @@ class Database(NamedTuple):
     admin_url: str
 
 
+class Server(NamedTuple):
+    url: str
+    address: str
+    run: Callable
+
+    @contextmanager
+    def crashed(self):
+        self.run("pg_ctl", "stop", "-m", "immediate")
+        try:
+            yield
+        finally:
+            self.run("pg_ctl", "start", "-w", "-l", "log")
+
+
 @pytest.fixture
 def postgres():
     psycopg = pytest.importorskip("psycopg")
-    server, address = _server()
     name, password = f"test_{secrets.token_hex(4)}", secrets.token_hex(8)
-    with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
+    with psycopg.connect(f"{server().url}/postgres", autocommit=True) as admin:
         admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{password}'")
-        admin.execute(f"CREATE DATABASE {name} OWNER {name}")
-        yield Database(f"postgresql://{name}:{password}@{address}/{name}", f"{server}/{name}")
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    with _database(name, name, password, "template1") as database:
+        yield database
+
+
+@contextmanager
+def new_store():
+    """A database with pgvector and remit's empty tables. Copying one is quicker than migrating."""
+    pytest.importorskip("psycopg")
+    with _database(f"test_{secrets.token_hex(4)}", "stores", _template(), "stores") as database:
+        yield database
+
+
+def sql(url, statement, values=None):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True, options="-c search_path=remit,public") as db:
+        cursor = db.execute(statement, values)
+        return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def _database(name, owner, password, template):
+    admin = f"{server().url}/postgres"
+    sql(admin, f"CREATE DATABASE {name} OWNER {owner} TEMPLATE {template}")
+    yield Database(f"postgresql://{owner}:{password}@{server().address}/{name}", f"{server().url}/{name}")
+    sql(admin, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@cache
+def _template():
+    from remit.store import open_store
+
+    password = secrets.token_hex(8)
+    sql(f"{server().url}/postgres", f"CREATE ROLE stores LOGIN PASSWORD '{password}'")
+    sql(f"{server().url}/postgres", "CREATE DATABASE stores OWNER stores")
+    sql(f"{server().url}/stores", "CREATE EXTENSION vector SCHEMA public")
+    store = open_store(f"postgresql://stores:{password}@{server().address}/stores")
+    store.heads([])
+    store.close()
+    return password
 
 
 def _programs():
@@ -46,7 +100,7 @@ def _programs():
 
 
 @cache  # not a session fixture, which would run once for each module that imports it
-def _server():
+def server():
     programs, password = _programs(), secrets.token_hex(8)
     folder = Path(tempfile.mkdtemp(prefix="remit-postgres-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -84,7 +138,8 @@ def _server():
     with (folder / "data/postgresql.conf").open("a") as settings:
         settings.write(
             f"port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\n"
+            "scram_iterations = 1\nfull_page_writes = off\n"
         )
     run("pg_ctl", "start", "-w", "-l", folder / "log")
     atexit.register(run, "pg_ctl", "stop", "-m", "immediate")
-    return f"postgresql://postgres:{password}@127.0.0.1:{port}", f"127.0.0.1:{port}"
+    return Server(f"postgresql://postgres:{password}@127.0.0.1:{port}", f"127.0.0.1:{port}", run)

@@ -55,7 +55,7 @@ class Agent(Generic[Output]):
         policy: From a tool's name, a glob, "tag:x" or an effect to "allow", "guarded", "ask" or "deny", or
             to a function of the caller and the arguments that returns one of those.
         budget: The caps on each task.
-        store: A path or ":memory:". By default REMIT_STORE, or else a file in the user's data folder.
+        store: A path, ":memory:" or a postgresql:// URL. By default REMIT_STORE, or the user's data folder.
         name: Tells this agent's tasks from others in the same store.
         output: A type for the answer, which `task.output` then holds.
         workspace: A folder, for the built-in tools that search, read, write and delete its files.

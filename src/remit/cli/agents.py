@@ -82,7 +82,7 @@ class Place:
         if inherited := source.pop("default_model", None):
             source |= {} if "model" in source or (base and base._arguments["model"]) else {"model": inherited}
         return _build(
-            base, self.tasks._store.location, source | ({"model": self._model} if self._model else {})
+            base, self.tasks._store.address, source | ({"model": self._model} if self._model else {})
         )
 
     @cached_property

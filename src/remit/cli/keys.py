@@ -49,11 +49,13 @@ def create_key(
         "label": label,
         "days": days,
     }
-    made = _manage(
+    made, location = _manage(
         locals(), lambda accounts: issue_key(accounts, KeyRequest.model_validate(wanted)), lambda new: new.key
     )
-    if not as_json:
-        note(f"Key {made.id}: {made.user}, as {made.role} in {made.project}. It is shown only this once.")
+    if not as_json:  # A key that lacks a tool's scope, or is in another store, is the usual first mistake.
+        scopes = f"the scopes {', '.join(made.scopes)}" if made.scopes else "no scopes (--scope grants one)"
+        note(f"Key {made.id}: {made.user}, as {made.role} in {made.project}, with {scopes}.")
+        note(f"It is shown only this once, and is for a server whose store is {location}.")
 
 
 @keys.command("list")
@@ -165,6 +167,7 @@ def settings(
     project: o.Project = "default",
     separate_approver: Annotated[bool | None, Option(help="Nobody approves their own task's calls.")] = None,
     approval_seconds: Amount = None,
+    retention_days: Amount = None,
     tasks_per_minute: Amount = None,
     tokens_per_day: Amount = None,
     cost_per_day: Amount = None,
@@ -178,7 +181,7 @@ def settings(
     store: o.StorePath = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """Show or change a served project's approvals, quotas and webhook."""
+    """Show or change a served project's approvals, retention, quotas and webhook."""
     flags = dict(locals())
     from remit.cli.settings import apply_flags
 
@@ -193,19 +196,21 @@ def _manage(
     work: Callable[["Accounts"], Any],
     render: Callable[[Any], Any],
     create: bool = True,
-) -> Any:
+) -> tuple[Any, str]:
+    """Prints the result. Gives it, and the store's location."""
     from pydantic import ValidationError
 
     from remit.cli.agents import Place
     from remit.cli.console import Console
     from remit.core.errors import UsageError
     from remit.core.values import explain
+    from remit.store import open_store
     from remit.store.accounts import open_accounts
 
     with Console(flags["as_json"]) as console:
-        location = Place(flags["agent"], flags["store"]).tasks._store.location
+        store = Place(flags["agent"], flags["store"]).tasks._store
         try:
-            result = work(open_accounts(location, create=create))
+            result = work(open_accounts(open_store(store.address, create=create)))
         except ValidationError as error:
             raise UsageError(f"{explain(error)}.") from None
         except UnicodeEncodeError:
@@ -216,7 +221,7 @@ def _manage(
             console.print_text(page)
         else:
             console.print_page(page)
-    return result
+    return result, store.location
 
 
 def _table(*columns: str) -> Callable[[Sequence[object]], object]:

@@ -48,7 +48,7 @@ def session(flags: Mapping[str, Any], *, create: bool = False) -> Iterator[Sessi
             "reranker": settings.get("reranker") or flags.get("rerank"),
         }
         settings |= {name: value for name, value in given.items() if value}
-        store = open_store(flags["store"] or location or place.tasks._store.location, create=create)
+        store = open_store(flags["store"] or location or place.tasks._store.address, create=create)
         with closing(store), Knowledge(store, **settings) as knowledge:
             yield Session(knowledge, place.tasks, console, flags["as_json"])
 
@@ -60,7 +60,7 @@ def _as_the_agent_has_it(place: Place, file: str | None) -> tuple[str | None, di
         with _naming(path):
             return None, dict(_parse(path).search) if file or path.is_file() else {}
     if own := place._named.knowledge:
-        return own._location, {"embedder": own._embedders.chosen, "reranker": own._reranker}
+        return own._address, {"embedder": own._embedders.chosen, "reranker": own._reranker}
     return None, {}
 
 

@@ -18,7 +18,7 @@ AgentFile = Annotated[
 StorePath = Annotated[
     str | None,
     Option(
-        "--store", metavar="FILE", help="By default the agent's, then REMIT_STORE, then your data folder."
+        "--store", metavar="FILE|URL", help="By default the agent's, then REMIT_STORE, then your data folder."
     ),
 ]
 ModelName = Annotated[

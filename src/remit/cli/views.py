@@ -113,7 +113,9 @@ def next_steps(task: Task[Any], store: str, extra: Sequence[str] = ()) -> Iterat
 def task_table(tasks: Sequence[TaskSummary], store: str) -> RenderableType:
     if not tasks:
         return styled(
-            f"No such tasks in {store}." if Path(store).exists() else f"There is no store at {store}."
+            f"No such tasks in {store}."
+            if "://" in store or Path(store).exists()
+            else f"There is no store at {store}."
         )
     table = _table("task", "status", "started", "agent", "goal")
     table.columns[-1].no_wrap = False

@@ -46,6 +46,8 @@ class TaskFilter:
 class Store(Protocol):
     location: str
     """For messages. Never holds a password."""
+    address: str
+    """What `open_store` takes to open it again. It may hold a password, so it is never shown or stored."""
 
     def create(self, event: TaskCreated) -> bool:
         """Start a journal. False, with nothing changed, if the id is taken."""
@@ -107,6 +109,7 @@ class Store(Protocol):
         """Leave no copy of purged or deleted content in the store's files.
 
         Without `always`, a store that is too large to rewrite at once does what it can, and logs a warning.
+        PostgreSQL leaves that case to its own vacuum.
         """
 
     def close(self) -> None: ...

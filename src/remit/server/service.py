@@ -32,7 +32,7 @@ class Service:
         _check(agents)
         self.options = options
         only_relays = options.temporal and not is_worker and not options.concurrency
-        self.accounts = open_accounts(agents[0].tasks._store.location)
+        self.accounts = open_accounts(agents[0].tasks._store)
         self.agents = {agent.tasks._agent().name: self._watched(agent) for agent in agents}
         self.racers = {name: _racer(agent) for name, agent in self.agents.items()}
         self._runners = {

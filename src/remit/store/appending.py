@@ -42,7 +42,8 @@ _ADVANCE = (
     " UPDATE tasks SET (head, updated) = (SELECT last, at FROM new WHERE task = n)"
     " WHERE n IN (SELECT task FROM new)"
 )
-_SPEND = spending.adding(_table(11))
+_SPEND = spending.adding(f"{_table(11)} WHERE 1")
+_SPEND_ONE = spending.adding(f"VALUES ({', '.join('?' * 11)})")
 
 
 def standings(db: sqlite3.Connection, task_ids: Sequence[str]) -> dict[str, Standing]:
@@ -61,8 +62,14 @@ def add(db: sqlite3.Connection, appends: Sequence[tuple[Append, Standing]]) -> N
     for append, task in appends:
         if append.status != task.status:
             db.execute("UPDATE tasks SET status = ? WHERE n = ?", (append.status, task.n))
-    if spent := [spending.row(t.project, t.caller, e) for t, e in events if isinstance(e, StepFinished)]:
-        db.execute(_SPEND, [_json(spent)])
+    replies = [(task, event) for task, event in events if isinstance(event, StepFinished)]
+    if spent := [
+        (t.project, spending.hour(e.at), t.caller, e.model, *spending.totals(e)) for t, e in replies
+    ]:
+        if "\\u0000" in (packed := _json(spent)):  # json_extract would cut a name there.
+            db.executemany(_SPEND_ONE, spent)
+        else:
+            db.execute(_SPEND, [packed])
 
 
 def _json(value: Any) -> str:

@@ -30,6 +30,10 @@ class Database:
         self._pid = os.getpid()
         _databases.add(self)
 
+    def another(self) -> "Database":
+        """On a connection of its own, so that neither's work keeps the other waiting. ":memory:" has only one."""
+        return self if self.location == ":memory:" else Database(self.location, self._create)
+
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         if self._pid != os.getpid():  # SQLite forbids using, or even closing, a connection across a fork.
@@ -44,13 +48,26 @@ class Database:
                 raise StoreError(_explain(self.location, error)) from None
 
     @contextmanager
-    def writing(self, durable: bool = False) -> Iterator[sqlite3.Connection]:
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        with self.reading() as db:
+            db.execute("BEGIN")
+            try:
+                yield db
+            finally:
+                if db.in_transaction:
+                    db.execute("ROLLBACK")
+
+    @contextmanager
+    def writing(self, durable: bool = False, *, lock: str = "") -> Iterator[sqlite3.Connection]:
         with self.reading() as db:
             if durable != self._durable:
                 db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._durable = durable
             with _transaction(db):
                 yield db
+
+    def now(self) -> float:
+        return time.time()
 
     def compact(self, *, always: bool = False) -> None:
         """Call this after deleting content, so that no copy of it is left in the file or its log.
@@ -193,6 +210,8 @@ def _keep_private(path: Path) -> None:
 
 def _explain(location: str, error: Exception) -> str:
     code = getattr(error, "sqlite_errorname", "")
+    if code == "SQLITE_CONSTRAINT_TRIGGER":  # Only a store that was copied has triggers.
+        return f"The store {location} is read-only: {error}"
     if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         return (
             f"The store {location} has been locked by another program for {LOCK_WAIT:g} s. "

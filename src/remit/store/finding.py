@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from json import dumps
 from typing import Any
 
@@ -11,6 +11,7 @@ from remit.core.store import TaskFilter
 from remit.core.task import TaskSummary, moment
 from remit.core.values import whole_characters
 from remit.store.schema.journal import CAN_RUN
+from remit.store.sql import IN_TEXTS, NO_LIMIT, Connection
 
 _TEXTS = tuple(name for name in TaskSummary.model_fields if not name.endswith("_at"))
 
@@ -39,15 +40,23 @@ _RUNNABLE = f"""
 def runnable(
     db: sqlite3.Connection, agent: str, limit: int, skip: Collection[str], is_dead: Callable[[str], bool]
 ) -> dict[str, list[str]]:
-    dead = [holder for (holder,) in db.execute(_HOLDERS).fetchall() if is_dead(holder)]
+    dead = dead_holders(db, is_dead)
     facts = {"agent": agent, "limit": limit, "now": time.time(), "dead": dumps(dead), "skip": dumps([*skip])}
+    return by_project(db.execute(_RUNNABLE, facts).fetchall())
+
+
+def dead_holders(db: Connection, is_dead: Callable[[str], bool]) -> list[str]:
+    return [holder for (holder,) in db.execute(_HOLDERS).fetchall() if is_dead(holder)]
+
+
+def by_project(rows: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     lines: dict[str, list[str]] = {}
-    for project, task_id in db.execute(_RUNNABLE, facts).fetchall():
+    for project, task_id in rows:
         lines.setdefault(project, []).append(task_id)
     return lines
 
 
-def summaries(db: sqlite3.Connection, wanted: TaskFilter, below: int | None, limit: int) -> list[TaskSummary]:
+def summaries(db: Connection, wanted: TaskFilter, below: int | None, limit: int) -> list[TaskSummary]:
     rows = select(db, f"{', '.join(_TEXTS)}, created, updated", wanted, below, limit)
     return [
         TaskSummary(**dict(zip(_TEXTS, row, strict=True)), created_at=moment(start), updated_at=moment(last))
@@ -56,11 +65,20 @@ def summaries(db: sqlite3.Connection, wanted: TaskFilter, below: int | None, lim
 
 
 def select(
-    db: sqlite3.Connection, columns: str, wanted: TaskFilter, below: int | None = None, limit: int = -1
+    db: Connection,
+    columns: str,
+    wanted: TaskFilter,
+    below: int | None = None,
+    limit: int = NO_LIMIT,
+    ending: str = "",
 ) -> list[Any]:
     """Newest first."""
+    if wanted.statuses is not None and not wanted.statuses:
+        return []
     tests = {
-        "id IN (SELECT value FROM json_each(?))": None if wanted.ids is None else dumps([*wanted.ids]),
+        f"id {IN_TEXTS}": None
+        if wanted.ids is None
+        else dumps([id for id in wanted.ids if id.isprintable()]),
         "project = ?": wanted.project,
         "agent = ?": wanted.agent,
         "caller = ?": wanted.caller,
@@ -74,7 +92,7 @@ def select(
     values = [whole_characters(value) if isinstance(value, str) else value for value in used.values()]
     return db.execute(
         f"SELECT {columns} FROM tasks {_index_for(wanted)}"
-        f" WHERE {' AND '.join([*used, *among]) or 1} ORDER BY n DESC LIMIT ?",
+        f" WHERE {' AND '.join([*used, *among]) or 'TRUE'} ORDER BY n DESC LIMIT ?{ending}",
         (*values, *statuses, limit),
     ).fetchall()
 

@@ -1,33 +1,26 @@
 """The journal in SQLite. Any number of processes on one machine may share the file."""
 
-import sqlite3
 import time
 from collections.abc import Callable, Collection, Sequence
 from json import dumps, loads
-from typing import Any
 
-from pydantic import ValidationError
-
-from remit.core.errors import StoreError, TaskBusy, TaskNotFound, UsageError
-from remit.core.events import Event, TaskCreated, decode, encode
-from remit.core.spending import Grouping, Spending
-from remit.core.status import ENDED, TRANSITIONS, Status
-from remit.core.store import Append, Lease, TaskFilter
-from remit.core.task import TaskSummary
-from remit.core.values import explain, shorten
-from remit.store import appending, finding, spending
+from remit.core.events import Event, TaskCreated, encode
+from remit.core.status import Status
+from remit.core.store import Append, Lease
+from remit.core.values import shorten
+from remit.store import appending, finding
 from remit.store.appending import Standing
 from remit.store.database import Database
+from remit.store.journal import SqlJournal, held_by, taken_over
 
-_READ = "SELECT head, body FROM tasks LEFT JOIN events ON task = n AND seq > ? WHERE id = ? ORDER BY seq"
 
+class SqliteStore(SqlJournal):
+    database: Database
+    _reader: Database
 
-class SqliteStore:
     def __init__(self, location: str, create: bool = True) -> None:
-        self.location = location
-        self.database = Database(location, create)
-        # On a connection of its own, a read does not wait for a write to reach the disk.
-        self._reader = self.database if location == ":memory:" else Database(location, create)
+        database = Database(location, create)
+        super().__init__(location, database, reader=database.another())
 
     def create(self, event: TaskCreated) -> bool:
         with self.database.writing(durable=True) as db:
@@ -42,23 +35,13 @@ class SqliteStore:
                 db.execute(appending.INSERT, (row.lastrowid, 1, event.kind, encode(event)))
             return bool(row.rowcount)
 
-    def read(self, task_id: str, after: int = 0) -> list[Event]:
-        with self._reader.reading() as db:
-            rows = db.execute(_READ, (after, task_id)).fetchall() if _is_id(task_id) else []
-        if not rows:
-            raise self._not_found(task_id)
-        bodies = [body for _, body in rows if body is not None]
-        if len(bodies) < rows[0][0] - after:
-            raise self._damaged(task_id, "some are missing")
-        return [self._decode(task_id, body) for body in bodies]
-
     def append(
         self, task_id: str, events: Sequence[Event], status: Status, *, lease: Lease | None, durable: bool
     ) -> bool:
         with self.database.writing(durable) as db:
             task = Standing(*self._row(db, task_id, ", ".join(Standing._fields)))
             if lease is not None and lease.token != task.lease_token:
-                raise TaskBusy(f"Another process has taken over task {task_id}, so this one has stopped.")
+                raise taken_over(task_id)
             if events[0].seq != task.head + 1:
                 return False
             appending.add(db, [(Append(task_id, events, status, lease, durable), task)])
@@ -86,10 +69,7 @@ class SqliteStore:
         with self.database.writing() as db:
             n, holder, until = self._row(db, lease.task_id, "n, lease_process, lease_until")
             if _is_held(holder, until, is_dead):
-                raise TaskBusy(
-                    f"Task {lease.task_id} is being run by process {holder.partition('@')[0]}. "
-                    "Wait for it, or cancel the task."
-                )
+                raise held_by(holder, lease.task_id)
             db.execute(
                 "UPDATE tasks SET lease_process = ?, lease_token = ?, lease_until = ? WHERE n = ?",
                 (lease.process, lease.token, time.time() + seconds, n),
@@ -105,92 +85,13 @@ class SqliteStore:
 
     def release(self, lease: Lease) -> None:
         with self.database.writing() as db:
-            db.execute(
-                "UPDATE tasks SET lease_process = NULL, lease_token = NULL, lease_until = NULL"
-                " WHERE id = ? AND lease_token = ?",
-                (lease.task_id, lease.token),
-            )
+            self._release(db, lease)
 
     def runnable(
         self, agent: str, limit: int, skip: Collection[str], is_dead: Callable[[str], bool]
     ) -> dict[str, list[str]]:
         with self._reader.reading() as db:
             return finding.runnable(db, agent, limit, skip, is_dead)
-
-    def queued(self, project: str | None) -> int:
-        query = "SELECT count(*) FROM tasks INDEXED BY tasks_by_status WHERE status = 'pending'"
-        with self._reader.reading() as db:
-            rows = db.execute(query) if project is None else db.execute(f"{query} AND project = ?", [project])
-            return int(rows.fetchone()[0])
-
-    def unfinished(self) -> dict[Status, int]:
-        statuses = sorted(TRANSITIONS.keys() - ENDED)
-        query = f"SELECT status, count(*) FROM tasks WHERE status IN ({', '.join('?' * len(statuses))})"
-        with self._reader.reading() as db:
-            return dict(db.execute(f"{query} GROUP BY status", statuses))
-
-    def summaries(self, wanted: TaskFilter, before: str | None, limit: int) -> list[TaskSummary]:
-        with self._reader.reading() as db:
-            below = None if before is None else self._row(db, before, "n")[0]
-            return finding.summaries(db, wanted, below, limit)
-
-    def spending(
-        self, since: float, by: Sequence[Grouping], *, project: str | None = None, caller: str | None = None
-    ) -> list[Spending]:
-        with self._reader.reading() as db:
-            return spending.add_up(db, since, by, project, caller)
-
-    def purge(self, task_id: str) -> None:
-        with self.database.writing(durable=True) as db:
-            (n,) = self._row(db, task_id, "n")
-            db.executemany(
-                "UPDATE events SET body = ? WHERE task = ? AND seq = ?",
-                [(encode(event.purged()), n, event.seq) for event in self.read(task_id)],
-            )
-            db.execute("UPDATE tasks SET goal = '' WHERE n = ?", (n,))
-
-    def delete(self, wanted: TaskFilter) -> list[str]:
-        with self.database.writing(durable=True) as db:
-            rows = finding.select(db, "n, id", wanted)[::-1]
-            db.executemany("DELETE FROM events WHERE task = ?", [(n,) for n, _ in rows])
-            db.executemany("DELETE FROM tasks WHERE n = ?", [(n,) for n, _ in rows])
-        return [task_id for _, task_id in rows]
-
-    def compact(self, *, always: bool) -> None:
-        self.database.compact(always=always)
-
-    def close(self) -> None:
-        self._reader.close()
-        self.database.close()
-
-    def _row(self, db: sqlite3.Connection, task_id: str, columns: str) -> Any:
-        query = f"SELECT {columns} FROM tasks WHERE id = ?"
-        if not _is_id(task_id) or (row := db.execute(query, (task_id,)).fetchone()) is None:
-            raise self._not_found(task_id)
-        return row
-
-    def _not_found(self, task_id: object) -> UsageError:
-        if not isinstance(task_id, str):
-            return UsageError(f"Give the task's id, such as task.id, and not a {type(task_id).__name__}.")
-        return TaskNotFound(
-            f"There is no task {task_id!r} in {self.location}. Check the id and the store; "
-            "`remit tasks` lists what a store has."
-        )
-
-    def _decode(self, task_id: str, body: str) -> Event:
-        try:
-            return decode(body)
-        except ValidationError as error:
-            raise self._damaged(task_id, shorten(explain(error), 120)) from None
-
-    def _damaged(self, task_id: str, cause: str) -> StoreError:
-        return StoreError(
-            f"The events of task {task_id} in {self.location} are corrupt ({cause}). Restore a backup."
-        )
-
-
-def _is_id(task_id: object) -> bool:
-    return isinstance(task_id, str) and task_id.isascii()
 
 
 def _is_held(holder: str | None, until: float | None, is_dead: Callable[[str], bool]) -> bool:

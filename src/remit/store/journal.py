@@ -1,0 +1,131 @@
+"""The part of a journal store that is the same in SQLite and PostgreSQL."""
+
+from collections.abc import Sequence
+from json import dumps
+from typing import Any
+
+from pydantic import ValidationError
+
+from remit.core.errors import StoreError, TaskBusy, TaskNotFound, UsageError
+from remit.core.events import Event, decode, encode
+from remit.core.spending import Grouping, Spending
+from remit.core.status import ENDED, TRANSITIONS, Status
+from remit.core.store import Lease, TaskFilter
+from remit.core.task import TaskSummary
+from remit.core.values import explain, shorten
+from remit.store import finding, spending
+from remit.store.sql import IN_NUMBERS, Connection, Database
+
+_READ = "SELECT head, body FROM tasks LEFT JOIN events ON task = n AND seq > ? WHERE id = ? ORDER BY seq"
+
+
+class SqlJournal:
+    _LOCKING = ""
+    """Ends a query whose rows must not change before its transaction ends."""
+
+    def __init__(self, address: str, database: Database, reader: Database) -> None:
+        self.address, self.location = address, database.location
+        self.database, self._reader = database, reader
+
+    def read(self, task_id: str, after: int = 0) -> list[Event]:
+        with self._reader.reading() as db:
+            rows = db.execute(_READ, (after, task_id)).fetchall() if _is_id(task_id) else []
+        if not rows:
+            raise self._not_found(task_id)
+        bodies = [body for _, body in rows if body is not None]
+        if len(bodies) < rows[0][0] - after:
+            raise self._damaged(task_id, "some are missing")
+        return [self._decode(task_id, body) for body in bodies]
+
+    def queued(self, project: str | None) -> int:
+        query = "SELECT count(*) FROM tasks INDEXED BY tasks_by_status WHERE status = 'pending'"
+        with self._reader.reading() as db:
+            rows = db.execute(query) if project is None else db.execute(f"{query} AND project = ?", [project])
+            return int(rows.fetchone()[0])
+
+    def unfinished(self) -> dict[Status, int]:
+        statuses = sorted(TRANSITIONS.keys() - ENDED)
+        query = f"SELECT status, count(*) FROM tasks WHERE status IN ({', '.join('?' * len(statuses))})"
+        with self._reader.reading() as db:
+            return dict(db.execute(f"{query} GROUP BY status", statuses))
+
+    def summaries(self, wanted: TaskFilter, before: str | None, limit: int) -> list[TaskSummary]:
+        with self._reader.reading() as db:
+            below = None if before is None else self._row(db, before, "n")[0]
+            return finding.summaries(db, wanted, below, limit)
+
+    def spending(
+        self, since: float, by: Sequence[Grouping], *, project: str | None = None, caller: str | None = None
+    ) -> list[Spending]:
+        with self._reader.reading() as db:
+            return spending.add_up(db, since, by, project, caller)
+
+    def purge(self, task_id: str) -> None:
+        with self.database.writing(durable=True) as db:
+            (n,) = self._row(db, task_id, "n", self._LOCKING)
+            db.executemany(
+                "UPDATE events SET body = ? WHERE task = ? AND seq = ?",
+                [(encode(event.purged()), n, event.seq) for event in self.read(task_id)],
+            )
+            db.execute("UPDATE tasks SET goal = '' WHERE n = ?", (n,))
+
+    def delete(self, wanted: TaskFilter) -> list[str]:
+        with self.database.writing(durable=True) as db:
+            rows = finding.select(db, "n, id", wanted, ending=self._LOCKING)[::-1]
+            numbers = [dumps([n for n, _ in rows])]
+            db.execute(f"DELETE FROM events WHERE task {IN_NUMBERS}", numbers)
+            db.execute(f"DELETE FROM tasks WHERE n {IN_NUMBERS}", numbers)
+        return [task_id for _, task_id in rows]
+
+    def compact(self, *, always: bool) -> None:
+        self.database.compact(always=always)
+
+    def close(self) -> None:
+        self._reader.close()
+        self.database.close()
+
+    def _release(self, db: Connection, lease: Lease) -> None:
+        db.execute(
+            "UPDATE tasks SET lease_process = NULL, lease_token = NULL, lease_until = NULL"
+            " WHERE id = ? AND lease_token = ?",
+            (lease.task_id, lease.token),
+        )
+
+    def _row(self, db: Connection, task_id: str, columns: str, ending: str = "") -> Any:
+        query = f"SELECT {columns} FROM tasks WHERE id = ?{ending}"
+        if not _is_id(task_id) or (row := db.execute(query, (task_id,)).fetchone()) is None:
+            raise self._not_found(task_id)
+        return row
+
+    def _not_found(self, task_id: object) -> UsageError:
+        if not isinstance(task_id, str):
+            return UsageError(f"Give the task's id, such as task.id, and not a {type(task_id).__name__}.")
+        return TaskNotFound(
+            f"There is no task {task_id!r} in {self.location}. Check the id and the store; "
+            "`remit tasks` lists what a store has."
+        )
+
+    def _decode(self, task_id: str, body: str) -> Event:
+        try:
+            return decode(body)
+        except ValidationError as error:
+            raise self._damaged(task_id, shorten(explain(error), 120)) from None
+
+    def _damaged(self, task_id: str, cause: str) -> StoreError:
+        return StoreError(
+            f"The events of task {task_id} in {self.location} are corrupt ({cause}). Restore a backup."
+        )
+
+
+def taken_over(task_id: str) -> TaskBusy:
+    return TaskBusy(f"Another process has taken over task {task_id}, so this one has stopped.")
+
+
+def held_by(holder: str, task_id: str) -> TaskBusy:
+    return TaskBusy(
+        f"Task {task_id} is being run by process {holder.partition('@')[0]}. Wait for it, or cancel the task."
+    )
+
+
+def _is_id(task_id: object) -> bool:
+    return isinstance(task_id, str) and task_id.isascii()

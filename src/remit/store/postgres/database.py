@@ -1,0 +1,246 @@
+"""One PostgreSQL database: connecting, riding out a restart, and putting its errors into words."""
+
+import logging
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from remit.core.errors import StoreError
+from remit.core.values import digest, shorten
+from remit.store.postgres import schema
+from remit.store.postgres.address import Address, malformed
+from remit.store.postgres.dialect import ADAPTERS, translate
+from remit.store.postgres.pool import Pool
+
+T = TypeVar("T")
+
+OUTAGE_SECONDS = 30.0
+"""How long work waits for a server that has gone away. From then until it is back, work fails at once."""
+NOW = "date_part('epoch', clock_timestamp())"
+
+_DEFAULTS = {
+    "fallback_application_name": "remit",
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+# A frozen process must not keep its locks. A prepared plan made while a table was small must still use its
+# index when the table is large. And no setting of the server's may let an effect start before its intent is safe.
+_SESSION = f"""
+    SET search_path = {schema.NAME}; SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '60s';
+    SET enable_seqscan = off; SET jit = off; SET extra_float_digits = 3;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
+
+
+@dataclass
+class Rows:
+    rows: list[Any]
+    rowcount: int
+    repeated: bool = False
+    """The statement was sent before, on a connection that broke. That attempt may have been committed."""
+
+    def fetchone(self) -> Any:
+        return self.rows[0] if self.rows else None
+
+    def fetchall(self) -> list[Any]:
+        return self.rows
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.rows)
+
+
+class Session:
+    def __init__(self, raw: psycopg.Connection[Any]) -> None:
+        self.raw = raw
+
+    def execute(self, query: str, values: Sequence[Any] = (), /) -> Rows:
+        cursor = self.raw.execute(translate(query).encode(), values or None)
+        return Rows([] if cursor.rownumber is None else cursor.fetchall(), cursor.rowcount)
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> None:
+        self.raw.cursor().executemany(translate(query).encode(), rows)
+
+
+class PostgresDatabase:
+    """Nothing is opened until it is used."""
+
+    def __init__(self, address: Address) -> None:
+        try:
+            self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(address.url)
+        except (psycopg.Error, UnicodeError):
+            self._options = {}
+        if not self._options:  # Out here, the error has no context that quotes the URL.
+            raise malformed()
+        self.location = address.location
+        self._pool, self._current = Pool(), threading.local()
+        self._reached = False
+        self._down_since: float | None = None
+        weakref.finalize(self, self._pool.close_idle)
+
+    def execute(self, query: str, values: Sequence[Any] = (), /) -> Rows:
+        """A transaction of one statement, sent again if its connection breaks. It must be safe to repeat."""
+        sent = 0
+
+        def attempt() -> Rows:
+            nonlocal sent
+            raw = self._pool.take(self._connect)
+            try:
+                sent += 1
+                return Session(raw).execute(query, values)
+            finally:
+                self._pool.give_back(raw)
+
+        rows = self._persisting(attempt)
+        rows.repeated = sent > 1
+        return rows
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> None:
+        with self.writing() as db:
+            db.executemany(query, rows)
+
+    def reading(self) -> AbstractContextManager["Session | PostgresDatabase"]:
+        return nullcontext(getattr(self._current, "session", None) or self)
+
+    def snapshot(self) -> AbstractContextManager[Session]:
+        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def writing(self, durable: bool = False, *, lock: str = "") -> AbstractContextManager[Session]:
+        """Always durable: what others may have read must not be undone by a crash of the server."""
+        return self._transaction(
+            f"BEGIN; SELECT pg_advisory_xact_lock({lock_key(lock)})" if lock else "BEGIN"
+        )
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """A connection to oneself, outside any transaction, and closed afterwards."""
+        with self._persisting(self._connect) as raw:
+            try:
+                yield Session(raw)
+            except psycopg.Error as error:
+                raise self._explain(error) from None
+
+    def now(self) -> float:
+        with self.reading() as db:
+            return float(db.execute(f"SELECT {NOW}").fetchone()[0])
+
+    def compact(self, *, always: bool = False) -> None:
+        """A rewrite stops every node, so without `always` deleted rows are left to autovacuum."""
+        if always:
+            with self.session() as db:
+                db.execute(f"VACUUM (FULL, ANALYZE) {', '.join(schema.TABLES)}")
+
+    def close(self) -> None:
+        self._pool.close_idle()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Session]:
+        def start() -> psycopg.Connection[Any]:
+            raw = self._pool.take(self._connect)
+            try:
+                raw.execute(begin.encode(), prepare=False)
+            except BaseException:
+                self._pool.give_back(raw)
+                raise
+            return raw
+
+        raw = self._persisting(start)
+        self._current.session = session = Session(raw)
+        try:
+            yield session
+            try:
+                raw.commit()
+            except psycopg.Error:
+                if not raw.broken:
+                    raise
+                raise StoreError(
+                    f"The connection to {self.location} broke as a change was being committed, so it may or "
+                    "may not have been made. Look, then try again."
+                ) from None
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+        finally:
+            self._current.session = None
+            with suppress(psycopg.Error):
+                raw.rollback()
+            self._pool.give_back(raw)
+
+    def _persisting(self, attempt: Callable[[], T]) -> T:
+        """A server that has never answered is not waited for: more likely, the address is wrong."""
+        pause, started = 0.02, time.monotonic()
+        while True:
+            try:
+                result = attempt()
+            except psycopg.Error as error:
+                if not self._reached or not _may_pass(error):
+                    raise self._explain(error) from None
+                if (since := self._down_since) is None:
+                    self._down_since = since = time.monotonic()
+                    logging.getLogger("remit").warning("Waiting for %s (%s).", self.location, _cause(error))
+                if time.monotonic() - min(since, started) > OUTAGE_SECONDS:
+                    raise self._explain(error) from None
+            else:
+                self._down_since = None
+                return result
+            time.sleep(pause := min(pause * 2, 0.25))
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        options = self._options | {"client_encoding": "UTF8"}
+        raw = psycopg.connect(autocommit=True, context=ADAPTERS, cursor_factory=psycopg.RawCursor, **options)
+        try:
+            raw.execute(_SESSION.encode())
+            schema.bring_up_to_date(raw, self.location)
+        except BaseException:
+            raw.close()
+            raise
+        self._reached = True
+        return raw
+
+    def _explain(self, error: psycopg.Error) -> StoreError:
+        cause, advice = _cause(error), "What was recorded is safe."
+        if "password" in cause:
+            advice = "Give the password in the URL, in PGPASSWORD or in ~/.pgpass."
+        elif "database" in cause and "does not exist" in cause:
+            advice = "Create the database first, with createdb."
+        elif isinstance(error, errors.InsufficientPrivilege):
+            advice = f"Its user must own the schema {schema.NAME}, or be allowed to create it."
+        elif isinstance(error, errors.ReadOnlySqlTransaction):
+            advice = "Name the primary server, not a replica."
+        elif _may_pass(error):
+            advice += " Check that the server is running and can be reached, then try again."
+        return StoreError(f"The store {self.location} cannot be used ({cause}). {advice}")
+
+
+_shared: "weakref.WeakValueDictionary[str, PostgresDatabase]" = weakref.WeakValueDictionary()
+
+
+def database_at(address: Address) -> PostgresDatabase:
+    """However many agents a process has, those with one URL share one pool."""
+    return _shared.get(address.url) or _shared.setdefault(address.url, PostgresDatabase(address))
+
+
+def lock_key(name: str) -> int:
+    return int(digest(["remit", name], 15), 16)
+
+
+def _may_pass(error: psycopg.Error) -> bool:
+    """A lost or refused connection, a server that is stopping or starting, or a deadlock."""
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError)
+    return error.sqlstate.startswith(("08", "57P", "40P01", "25P03"))
+
+
+def _cause(error: psycopg.Error) -> str:
+    """Without the details, which can quote a row."""
+    first_line = (error.diag.message_primary or str(error)).partition("\n")[0]
+    return shorten(first_line.rpartition("failed: ")[2].removeprefix("FATAL:"), 300)
