@@ -100,6 +100,7 @@ class Slots:
             if not run.done():
                 activity.heartbeat()
         self._runs.discard(run)
+        self._troubled.pop(task_id, None)
         if run.cancelled():
             raise _again("Draining", 0.1)
         try:
