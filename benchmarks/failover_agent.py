@@ -1,0 +1,85 @@
+"""The agent that failover.py runs on every node, and the probes that it puts into each of them."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from remit import Agent, tool
+from remit.core.errors import TaskBusy
+from remit.core.events import CallFinished, CallStarted
+from remit.core.store import Append
+from remit.runtime import gate
+from remit.runtime.journal import process
+
+TOOL_SECONDS = float(os.environ["FAILOVER_TOOL_SECONDS"])
+
+
+def note(file: str, *facts: object) -> None:
+    with Path(file).open("a") as lines:
+        lines.write(json.dumps([os.getpid(), *facts]) + "\n")
+
+
+def take_effect(parcel: str) -> str:
+    """A fault can fall before the effect or after it, and remit cannot tell which."""
+    time.sleep(TOOL_SECONDS / 3)
+    note("ledger.jsonl", parcel)
+    time.sleep(TOOL_SECONDS * 2 / 3)
+    return "done"
+
+
+@tool(effect="external")
+def send(parcel: str) -> str:
+    """Send a parcel."""
+    return take_effect(parcel)
+
+
+@tool(effect="irreversible")
+def refund(parcel: str) -> str:
+    """Refund a parcel."""
+    return take_effect(parcel)
+
+
+agent = Agent("openai:gpt-4o-mini", tools=[send, refund], policy={"send": "allow"}, name="failover")
+
+
+def record_writes(store: Any) -> None:
+    """Events do not say who wrote them, so each process keeps a list of the writes that it tried."""
+    append, append_all = store.append, store.append_all
+
+    def tell(one: Append, outcome: str) -> None:
+        if one.lease is not None:
+            has_intent = any(isinstance(event, CallStarted) for event in one.events)
+            note("writes.jsonl", one.task_id, one.events[0].seq, has_intent, outcome)
+
+    def noted_append(self: Any, task_id: str, events: Any, status: Any, **how: Any) -> bool:
+        one = Append(task_id, events, status, **how)
+        try:
+            if taken := append(self, task_id, events, status, **how):
+                tell(one, "taken")
+        except TaskBusy:
+            tell(one, "refused")
+            raise
+        return bool(taken)
+
+    def noted_append_all(self: Any, appends: Any) -> bool:
+        taken = append_all(self, appends)
+        for one in appends if taken else ():
+            tell(one, "taken")
+        return bool(taken)
+
+    store.append, store.append_all = noted_append, noted_append_all
+
+
+# On one machine remit sees that a process has died, and skips the wait for its lease. Not so on several.
+process._machine = lambda: f"machine-{os.getpid()}"
+
+if os.environ.get("FAILOVER_RECORD_WRITES"):
+    record_writes(type(agent.tasks._store))
+
+if os.environ.get("FAILOVER_WITHOUT_INTENT_CHECK"):
+    # What an engine does that only retries: a call with an intent and no outcome is made again.
+    gate.lost_attempt = lambda call, cause: CallFinished(
+        call=call.id, attempt=len(call.attempts), outcome="failed", code="interrupted", then="retry"
+    )
