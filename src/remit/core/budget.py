@@ -80,3 +80,8 @@ class Usage(Frozen):
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Self) -> "Usage":
+        sums = {name: mine + getattr(other, name) for name, mine in self if name not in ("estimated", "cost")}
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Usage(**sums, estimated=self.estimated or other.estimated, cost=cost)

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from remit.agent import Agent
-from remit.core.errors import UsageError
+from remit.core.errors import RemitError, UsageError
 from remit.core.policy import Policy
 from remit.core.status import ENDED
 from remit.core.task import Task
+from remit.evals.fingerprint import fingerprint
 from remit.patterns.catalogue import find_pattern
+from remit.runtime.log import describe
 from remit.runtime.pattern import PatternFunction
 from remit.runtime.service.intake import TaskOptions
 from remit.runtime.service.tasks import Tasks
@@ -49,6 +52,19 @@ def enter(agent: Agent[Any], patterns: Patterns, allow_effects: bool) -> list[En
         setup = replace(shared, pattern=variant.pattern, budget=variant.budget)
         entrants.append(Entrant(label, Tasks(agent.tasks._store, setup)))
     return entrants
+
+
+async def print_of(agent: Agent[Any], entrant: Entrant) -> str:
+    """A digest of what its answers depend on, including the tools that its servers offer now."""
+    setup, workspace = entrant.tasks._agent(), agent._arguments["workspace"]
+    await setup.router.default.prepare()  # A local model learns its name when it loads.
+    try:
+        setup = await setup.resolved()
+    except RemitError:
+        raise
+    except Exception as error:
+        raise RemitError(f"The agent could not be set up. {describe(error, setup.secrets)}") from None
+    return fingerprint(entrant.label, setup, workspace and Path(workspace).expanduser().resolve())
 
 
 def ending_of(task: Task[Any]) -> str:

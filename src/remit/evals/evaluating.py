@@ -4,7 +4,6 @@ import asyncio
 import random
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Unpack
 
 from remit.agent import Agent
@@ -15,14 +14,11 @@ from remit.core.values import as_text
 from remit.evals.bookings import book
 from remit.evals.columns import Column
 from remit.evals.datasets import Case, Row, Source, read_dataset
-from remit.evals.entrants import Entrant, Patterns, ending_of, enter, refuse_ids, serves_in_turn
-from remit.evals.fingerprint import fingerprint
+from remit.evals.entrants import Patterns, ending_of, enter, print_of, refuse_ids, serves_in_turn
 from remit.evals.marking import Marker, Scorer, find_scorer, needs_expected
 from remit.evals.results import FAULTS, Evaluation, Standing, Trial
 from remit.evals.running import blocking, map_in_order
-from remit.runtime.log import describe
 from remit.runtime.service.intake import TaskOptions
-from remit.runtime.setup import Setup
 
 _MAX_FAILED_ROWS = 5
 
@@ -76,10 +72,7 @@ async def aevaluate(
     marker = Marker(scorer, data)
     requests = [(case, _options(case, options, row_options)) for case in _sample(marker.cases, limit, seed)]
 
-    await own.router.default.prepare()  # A local model learns its name when it loads.
-    workspace = agent._arguments["workspace"]
-    folder = workspace and Path(workspace).expanduser().resolve()
-    prints = [fingerprint(entrant.label, await _resolved(entrant), folder) for entrant in entrants]
+    prints = [await print_of(agent, entrant) for entrant in entrants]
     lanes = [
         await asyncio.to_thread(book, entrant, agent_print, requests, fresh)
         for entrant, agent_print in zip(entrants, prints, strict=True)
@@ -144,17 +137,6 @@ def _options(case: Case, shared: TaskOptions, of_row: Callable[[Row], TaskOption
     options: TaskOptions = {**shared, **own, "budget": budget}
     refuse_ids(options)
     return options
-
-
-async def _resolved(entrant: Entrant) -> Setup:
-    """With the tools that its servers offer now, since the answers depend on those too."""
-    setup = entrant.tasks._agent()
-    try:
-        return await setup.resolved()
-    except RemitError:
-        raise
-    except Exception as error:
-        raise RemitError(f"The agent could not be set up. {describe(error, setup.secrets)}") from None
 
 
 async def _trial(task: Task[Any], case: Case, marker: Marker, reused: bool) -> Trial:

@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from remit.core.errors import UsageError
 from remit.evals.columns import Column
@@ -104,10 +104,13 @@ def to_csv(evaluation: Evaluation) -> str:
         for standing in evaluation.standings
         for trial in standing.trials
     ]
+    return write_table(records[0], (record.values() for record in records))
+
+
+def write_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(records[0])
-    writer.writerows(map(_as_text, record.values()) for record in records)
+    writer.writerows(map(_as_text, row) for row in chain([header], rows))
     return output.getvalue()
 
 
