@@ -31,9 +31,15 @@ def world(tmp_path):
     world.release.set()
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+def pytest_generate_tests(metafunc):
+    if "location" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("only_on")
+        metafunc.parametrize("location", only.args if only else ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
 def location(request, tmp_path):
-    """An empty store of each kind: a path, then a URL."""
+    """An empty store of each kind: a path, then a URL. The mark `only_on` picks one."""
     if request.param == "sqlite":
         yield tmp_path / "remit.db"
     else:

@@ -70,6 +70,21 @@ def sql(url, statement, values=None):
         return cursor.fetchall() if cursor.description else None
 
 
+def files_after_compacting(url):
+    """The bytes of remit's tables and indexes. PostgreSQL keeps deleted rows until they are rewritten."""
+    from remit.store import open_store
+
+    open_store(url).compact(always=True)
+    admin = f"{server().url}/{url.rpartition('/')[2]}"
+    sql(admin, "CHECKPOINT")
+    paths = sql(
+        admin,
+        "SELECT current_setting('data_directory') || '/' || pg_relation_filepath(oid) FROM pg_class"
+        " WHERE oid > 16383 AND relfilenode > 0 OR relname = 'pg_statistic'",
+    )
+    return b"".join(Path(path).read_bytes() for (path,) in paths)
+
+
 @contextmanager
 def _database(name, owner, password, template):
     admin = f"{server().url}/postgres"

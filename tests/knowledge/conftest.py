@@ -5,8 +5,8 @@ from tests.knowledge.stand_ins import WordEmbedder
 
 
 @pytest.fixture
-def store(tmp_path):
-    return tmp_path / "store" / "remit.db"
+def store(location):
+    return location if isinstance(location, str) else location.parent / "store" / location.name
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import zlib
 import numpy as np
 
 from remit.knowledge.embedding import Embedder
+from tests.postgres import files_after_compacting
 
 SYNONYMS = {"automobile": "car", "postgresql": "database", "mysql": "database"}
 
@@ -29,6 +30,8 @@ class WordEmbedder(Embedder):
 
 
 def on_disk(store):
+    if isinstance(store, str):
+        return files_after_compacting(store)
     return b"".join(file.read_bytes() for file in store.parent.glob(f"{store.name}*"))
 
 

@@ -33,6 +33,7 @@ def test_a_replaced_version_leaves_the_store(knowledge, project, store):
     assert TAIL not in on_disk(store)
 
 
+@pytest.mark.only_on("sqlite")  # PostgreSQL has no index to rebuild, and erases them at once.
 def test_in_a_large_project_replaced_versions_are_hidden_and_erased_in_company(store, monkeypatch):
     monkeypatch.setattr(sweeping, "_QUICKLY_REBUILT", 10)
     project = Knowledge(store, embedder=None).project("p")
@@ -76,6 +77,7 @@ def test_one_wrong_name_removes_nothing(project):
 
 @pytest.mark.parametrize("steps", [1, 2, 3])
 def test_an_interrupted_removal_hides_the_file_and_is_finished_by_the_next(store, monkeypatch, steps):
+    steps = min(steps, 2) if isinstance(store, str) else steps  # PostgreSQL takes no more.
     project = Knowledge(store, embedder=None).project("p")
     project.upload("secret.md", SECRET.encode())
     project.upload("others.md", sections(1_100))
@@ -115,4 +117,5 @@ def test_a_deleted_project_leaves_nothing_and_takes_nothing_of_anothers(knowledg
         1,
     )
     assert len(knowledge.memory("long_term", user="ann").list()) == 1
-    assert sqlite3.connect(store).execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    if not isinstance(store, str):
+        assert sqlite3.connect(store).execute("PRAGMA integrity_check").fetchall() == [("ok",)]

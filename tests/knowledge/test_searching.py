@@ -126,6 +126,7 @@ def test_changes_made_through_another_connection_are_seen(project, store, monkey
 
 
 def test_in_a_large_project_rare_words_pick_the_candidates_and_all_words_score(store, monkeypatch):
+    monkeypatch.setattr("remit.store.postgres.words.SAMPLE", 2_000)
     project = Knowledge(store, embedder=None).project("p")
     project.upload("filler.md", sections(900, "nothing"))
     project.upload("common.md", sections(400, "heron"))

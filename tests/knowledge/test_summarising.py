@@ -8,6 +8,8 @@ from remit.patterns.summarise import summarise
 from remit.testing import ScriptedModel, call, replay
 from tests.knowledge.samples import SCAN, pdf
 
+pytestmark = pytest.mark.only_on("sqlite")  # It only reads passages, which other tests do on both.
+
 
 def text_of(request):
     return "\n".join(message.text for message in request.messages)

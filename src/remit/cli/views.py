@@ -69,7 +69,7 @@ def summary(task: Task[Any]) -> Iterator[Text]:
     }
     for name, findings in sections.items():
         for finding in findings:
-            if finding.effect not in ("read", None) and finding.call not in waiting:
+            if finding.effect != "read" and finding.call not in waiting:
                 label = (f"  {name}: ", "green" if name == "done" else "yellow")
                 yield styled(label, f"{finding.call} {finding.tool}", (f"  {finding.detail}", "dim"))
     for doubt in report.doubts():

@@ -2,11 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-from remit.core.accounts import Project, Quota
+from remit.core.accounts import Accounts, Project, Quota
 from remit.runtime.service.tasks import Tasks
 from remit.server.errors import Refused
 from remit.server.options import Options
@@ -14,37 +14,15 @@ from remit.server.options import Options
 _DAY = 86_400
 
 
-class Rates:
-    """Token buckets that hold a minute's worth. Each is one number: the time when it will be full again."""
-
-    def __init__(self) -> None:
-        self._full_at: dict[Hashable, float] = {}
-
-    def take(self, count: int, *limits: tuple[Hashable, int, str]) -> None:
-        """From every bucket, or from none. A limit is a bucket's key, its rate, and what it counts."""
-        now, after = time.monotonic(), {}
-        for key, rate, what in limits:
-            # A race may be bigger than the bucket. It then needs a full one, and leaves a debt.
-            start = max(self._full_at.get(key, now), now)
-            if (wait := start - now + 60 * min(count, rate) / rate - 60) > 0:
-                raise Refused(429, "rate_limited", f"The limit is {rate:,} {what} a minute. Slow down.", wait)
-            after[key] = start + 60 * count / rate
-        self._full_at.update(after)
-
-    def tidy(self) -> None:
-        now = time.monotonic()
-        self._full_at = {key: at for key, at in self._full_at.items() if at > now}
-
-
 class Admission:
-    def __init__(self, tasks: Tasks[Any], options: Options) -> None:
-        self._tasks, self._options = tasks, options
-        self.rates = Rates()
+    def __init__(self, tasks: Tasks[Any], accounts: Accounts, options: Options) -> None:
+        self._tasks, self._accounts, self._options = tasks, accounts, options
         self._entering: Counter[str] = Counter()
         self._streams: Counter[str] = Counter()
 
     def count_request(self, user: str) -> None:
-        self.rates.take(1, (user, self._options.rate_limit, "requests"))
+        """This blocks."""
+        self._take(1, {f"requests {user}": (self._options.rate_limit, "requests")})
 
     @asynccontextmanager
     async def admitting(self, project: Project, user: str, count: int = 1) -> AsyncIterator[None]:
@@ -61,12 +39,13 @@ class Admission:
             if await self._tasks.queued(name) + ahead > self._options.max_queued:
                 message = f"The queue of {name} is full, at {self._options.max_queued:,} tasks. Try again."
                 raise Refused(429, "queue_full", message, 5)
-            limits = [
-                ((name, caller), quota.tasks_per_minute, f"tasks for {caller or name}")
+            limits = {
+                f"tasks {name} {caller or ''}": (quota.tasks_per_minute, f"tasks for {caller or name}")
                 for caller, quota in quotas.items()
                 if quota.tasks_per_minute
-            ]
-            self.rates.take(count, *limits)
+            }
+            if limits:
+                await self._tasks._link.look(self._take, count, limits)
             yield
 
     async def overspent(self, project: Project) -> list[str | None]:
@@ -88,6 +67,12 @@ class Admission:
             raise Refused(429, "rate_limited", f"You have {most:,} event streams open. Close one.", 5)
         with _holding(self._streams, user, 1):
             yield
+
+    def _take(self, count: int, limits: Mapping[str, tuple[int, str]]) -> None:
+        """A limit is a bucket's rate, and what it counts."""
+        if short := self._accounts.take(count, {bucket: rate for bucket, (rate, _) in limits.items()}):
+            (rate, what), wait = limits[short[0]], short[1]
+            raise Refused(429, "rate_limited", f"The limit is {rate:,} {what} a minute. Slow down.", wait)
 
     async def _is_spent(self, project: str, caller: str | None, quota: Quota) -> bool:
         if not _is_daily(quota):

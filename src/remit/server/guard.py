@@ -97,12 +97,12 @@ async def authorise(request: Request, need: Need, *, count: bool = False) -> Acc
 
     def look_up() -> tuple[Principal, Owner | None]:
         principal, accounts = credential.principal(service.accounts), service.accounts
+        request.state.principal = principal
+        if count:
+            service.admission.count_request(principal.user)
         return principal, accounts.owner(kind, path[kind]) if kind and _NAME.fullmatch(path[kind]) else None
 
     principal, owner = await service.do(look_up)
-    request.state.principal = principal
-    if count:
-        service.admission.count_request(principal.user)
     named = path.get("project", request.query_params.get("project", principal.usual_project))
     project = owner.project if owner else named
     member = principal.standing_in(project) if owner or _NAME.fullmatch(project) else None

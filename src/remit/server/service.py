@@ -44,7 +44,7 @@ class Service:
         self.tasks: Tasks[Any] = Tasks(self.store)
         """Every task in the store, whether or not its agent is served here."""
         self.issuer = Issuer(options.oidc) if options.oidc else None
-        self.admission = Admission(self.tasks, options)
+        self.admission = Admission(self.tasks, self.accounts, options)
         self.closing = asyncio.Event()
         known = (agent.knowledge for agent in self.agents.values() if agent.knowledge)
         self.knowledge = next(known, None) or Knowledge(self.store)

@@ -98,7 +98,6 @@ class Upkeep:
 
     async def _tidy(self, projects: list[Project]) -> None:
         service = self._service
-        service.admission.rates.tidy()
         for project in projects:
             if (days := project.settings.retention_days) is not None:
                 await _logged(self._prune(project.name, days))

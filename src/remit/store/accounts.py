@@ -72,7 +72,8 @@ class SqlAccounts:
         with self._database.writing(durable=True, lock="accounts") as db:
             project = change(self.project(name))
             db.execute(
-                "INSERT INTO project_settings VALUES (?, ?) ON CONFLICT (project) DO UPDATE SET body = excluded.body",
+                "INSERT INTO project_settings VALUES (?, ?)"
+                " ON CONFLICT (project) DO UPDATE SET body = excluded.body",
                 (name, project.model_dump_json()),
             )
         return project
@@ -88,7 +89,8 @@ class SqlAccounts:
             found = self._values(Member, f"members WHERE {_WHOSE}", user, project)
             member = change(found[0] if found else None)
             db.execute(
-                'INSERT INTO members VALUES (?, ?, ?) ON CONFLICT ("user", project) DO UPDATE SET body = excluded.body',
+                "INSERT INTO members VALUES (?, ?, ?)"
+                ' ON CONFLICT ("user", project) DO UPDATE SET body = excluded.body',
                 (user, project, member.model_dump_json()),
             )
             if project != EVERY_PROJECT:

@@ -31,7 +31,7 @@ class Database:
         _databases.add(self)
 
     def another(self) -> "Database":
-        """On a connection of its own, so that neither's work keeps the other waiting. ":memory:" has only one."""
+        """With its own connection, so that neither keeps the other waiting. ":memory:" has only one."""
         return self if self.location == ":memory:" else Database(self.location, self._create)
 
     @contextmanager

@@ -1,30 +1,45 @@
-"""Projects, documents and memories, in the same SQLite file as the journal."""
+"""Projects, documents and memories, in the same database as the journal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from remit.core.errors import UsageError
-from remit.core.knowledge import KnowledgeStore
+from remit.core.knowledge import Index, KnowledgeStore
 from remit.core.store import Store
-from remit.store.database import Database
-from remit.store.knowledge.files import SqliteFiles
+from remit.store.journal import SqlJournal
+from remit.store.knowledge import words
+from remit.store.knowledge.files import SqlFiles
 from remit.store.knowledge.index import SqliteIndex
-from remit.store.knowledge.memories import SqliteMemories
-from remit.store.knowledge.projects import SqliteProjects
+from remit.store.knowledge.memories import SqlMemories
+from remit.store.knowledge.projects import SqlProjects
 from remit.store.sqlite import SqliteStore
 
 
-class SqliteKnowledge:
-    def __init__(self, journal: Database) -> None:
-        # With a connection of its own, a search never keeps the journal waiting. ":memory:" has only one.
-        self._own = None if journal.location == ":memory:" else Database(journal.location, journal._create)
-        database = self._own or journal
-        self.projects, self.files = SqliteProjects(database), SqliteFiles(database)
-        self.index, self.memories = SqliteIndex(database), SqliteMemories(database)
+@dataclass(frozen=True)
+class SqlKnowledge:
+    projects: SqlProjects
+    files: SqlFiles
+    index: Index
+    memories: SqlMemories
+    on_close: Callable[[], None] | None
 
     def close(self) -> None:
-        if self._own:
-            self._own.close()
+        if self.on_close:
+            self.on_close()
 
 
 def knowledge_in(store: Store) -> KnowledgeStore:
-    if not isinstance(store, SqliteStore):
-        raise UsageError(f"A {type(store).__name__} cannot keep documents or memories. Give a file's path.")
-    return SqliteKnowledge(store.database)
+    if isinstance(store, SqliteStore):
+        own = store.database.another()
+        close = None if own is store.database else own.close
+        return SqlKnowledge(
+            SqlProjects(own), SqlFiles(own, words.add), SqliteIndex(own), SqlMemories(own), close
+        )
+    if isinstance(store, SqlJournal):
+        from remit.store.postgres.index import PostgresIndex
+        from remit.store.postgres.journal import PostgresStore
+
+        assert isinstance(store, PostgresStore)
+        db = store.database
+        return SqlKnowledge(SqlProjects(db), SqlFiles(db, None), PostgresIndex(db), SqlMemories(db), None)
+    raise UsageError(f"A {type(store).__name__} cannot keep documents or memories. Give a path or a URL.")

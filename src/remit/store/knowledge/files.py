@@ -2,39 +2,41 @@
 
 import hashlib
 import json
-import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import PurePosixPath
 from typing import Any
 
 from remit.core.knowledge import Document, Entry, FileKind, Overtaken, Passage
 from remit.core.task import moment
-from remit.store.database import Database
-from remit.store.knowledge import words
 from remit.store.knowledge.rows import (
     BATCH,
     LIVE,
     PASSAGE,
     ProjectRow,
     as_passage,
+    changing,
     ensure_project,
     find_project,
     revise,
-    snapshot,
 )
 from remit.store.knowledge.sweeping import give_way, sweep
+from remit.store.sql import NO_LIMIT, Connection, Database
 
 _PART_BYTES = 4 * 2**20
+_READ_AT_ONCE = 50
 _FIELDS = ("name", "source", "size", "sha256", "pages", "passages", "task", "scanned", "added")
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM files WHERE {LIVE} AND kind = ?"
 
 
-class SqliteFiles:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class SqlFiles:
+    def __init__(
+        self, database: Database, index_words: Callable[[Connection, ProjectRow, int, int], None] | None
+    ) -> None:
+        """`index_words` is given a file, and the last piece that it had before. PostgreSQL needs none."""
+        self._database, self._index_words = database, index_words
 
     def put(
         self,
@@ -47,7 +49,7 @@ class SqliteFiles:
         names: Sequence[str] = (),
         reader: str = "",
     ) -> Document:
-        with self._database.writing() as db:
+        with changing(self._database, project) as db:
             plain = (getattr(file, field) for field in _FIELDS[:-2])
             values = (*plain, json.dumps(file.scanned), time.time(), reader, len(entries))
             (n,) = db.execute(
@@ -62,6 +64,8 @@ class SqliteFiles:
         for start in range(0, len(entries), BATCH):
             with self._staging(project, n, more=start + BATCH < len(entries)) as (db, row):
                 _add_passages(db, row, n, start, entries[start : start + BATCH])
+                if self._index_words:
+                    self._index_words(db, row, n, start)
                 if old := _live(db, row, kind, "source", file.source):
                     _inherit_vectors(db, row, old[0], n, start)
         with self._staging(project, n) as (db, row):
@@ -89,7 +93,7 @@ class SqliteFiles:
 
     def list(self, project: str, kind: FileKind, offset: int, limit: int | None) -> Sequence[Document]:
         return self._select(
-            "ORDER BY name LIMIT ? OFFSET ?", project, kind, -1 if limit is None else limit, offset
+            "ORDER BY name LIMIT ? OFFSET ?", project, kind, NO_LIMIT if limit is None else limit, offset
         )
 
     def count(self, project: str, kind: FileKind) -> int:
@@ -98,7 +102,7 @@ class SqliteFiles:
             return int(db.execute(query, (project, kind)).fetchone()[0])
 
     def content(self, project: str, kind: FileKind, name: str) -> bytes | None:
-        with snapshot(self._database) as db:
+        with self._database.snapshot() as db:
             row = find_project(db, project)
             if not row or not (file := _live(db, row, kind, "name", name)):
                 return None
@@ -110,20 +114,21 @@ class SqliteFiles:
         query = (
             f"SELECT {PASSAGE} FROM passages CROSS JOIN files ON files.n = file"
             f" WHERE file = (SELECT n FROM files WHERE {LIVE} AND kind = 'document' AND name = ?)"
-            " AND piece >= ? AND (? IS NULL OR page = ?) ORDER BY piece"
+            f" AND piece >= ? {'' if page is None else 'AND page = ?'} ORDER BY piece LIMIT {_READ_AT_ONCE}"
         )
-        with (
-            self._database.reading() as db,
-            closing(db.execute(query, (project, name, piece, page, page))) as rows,
-        ):
-            for row in rows:
-                found.append(passage := as_passage(row))
-                if (chars := chars - len(passage.text)) < 0:
-                    break
+        with self._database.snapshot() as db:
+            while rows := db.execute(
+                query, (project, name, piece, *([] if page is None else [page]))
+            ).fetchall():
+                for row in rows:
+                    found.append(passage := as_passage(row))
+                    if (chars := chars - len(passage.text)) < 0:
+                        return found
+                piece = found[-1].piece + 1
         return found
 
     def retire(self, project: str, kind: FileKind, sources: Collection[str]) -> None:
-        with self._database.writing(durable=True) as db:
+        with changing(self._database, project, durable=True) as db:
             if row := find_project(db, project):
                 for source in sources:
                     _retire(db, row, kind, source, before=2**62)
@@ -137,11 +142,9 @@ class SqliteFiles:
             return [_document(row) for row in db.execute(f"{_SELECT} {rest}", values)]
 
     @contextmanager
-    def _staging(
-        self, project: str, n: int, more: bool = False
-    ) -> Iterator[tuple[sqlite3.Connection, ProjectRow]]:
+    def _staging(self, project: str, n: int, more: bool = False) -> Iterator[tuple[Connection, ProjectRow]]:
         started = time.monotonic()
-        with self._database.writing() as db:
+        with changing(self._database, project) as db:
             if not db.execute("SELECT 1 FROM files WHERE n = ? AND state = 'staged'", (n,)).fetchone():
                 raise Overtaken("it was replaced or removed by someone else while it was being added")
             yield db, ensure_project(db, project)
@@ -155,7 +158,7 @@ def _document(row: tuple[Any, ...]) -> Document:
 
 
 def _live(
-    db: sqlite3.Connection, project: ProjectRow, kind: FileKind, column: str, value: str
+    db: Connection, project: ProjectRow, kind: FileKind, column: str, value: str
 ) -> tuple[int, str] | None:
     query = f"SELECT n, name FROM files WHERE project = ? AND state = 'live' AND kind = ? AND {column} = ?"
     row: tuple[int, str] | None = db.execute(query, (project.n, kind, value)).fetchone()
@@ -167,7 +170,7 @@ def _names(first: str, others: Sequence[str]) -> Iterator[str]:
     return chain([first], others, (f"{first.removesuffix(suffix)} ({n}){suffix}" for n in count(2)))
 
 
-def _retire(db: sqlite3.Connection, project: ProjectRow, kind: FileKind, source: str, before: int) -> None:
+def _retire(db: Connection, project: ProjectRow, kind: FileKind, source: str, before: int) -> None:
     db.execute(
         "UPDATE files SET state = 'retired' WHERE n IN (SELECT n FROM files INDEXED BY files_by_source"
         " WHERE project = ? AND state IN ('live', 'staged') AND kind = ? AND source = ? AND n < ?)",
@@ -177,7 +180,7 @@ def _retire(db: sqlite3.Connection, project: ProjectRow, kind: FileKind, source:
 
 
 def _add_passages(
-    db: sqlite3.Connection, project: ProjectRow, file: int, start: int, entries: Sequence[Entry]
+    db: Connection, project: ProjectRow, file: int, start: int, entries: Sequence[Entry]
 ) -> None:
     db.executemany(
         "INSERT INTO passages (project, file, piece, page, fingerprint, heading, text,"
@@ -187,14 +190,13 @@ def _add_passages(
             for piece, entry in enumerate(entries, start + 1)
         ],
     )
-    words.add(db, project, file, after_piece=start)
 
 
 def _fingerprint(entry: Entry) -> bytes:
     return hashlib.sha256(f"{entry.heading or ''}\0{entry.text}".encode()).digest()[:16]
 
 
-def _inherit_vectors(db: sqlite3.Connection, project: ProjectRow, old: int, new: int, start: int) -> None:
+def _inherit_vectors(db: Connection, project: ProjectRow, old: int, new: int, start: int) -> None:
     inherited = db.execute(
         "INSERT INTO vectors SELECT new.n, epoch, vector FROM passages AS new CROSS JOIN vectors"
         " ON passage = (SELECT n FROM passages WHERE file = ? AND fingerprint = new.fingerprint LIMIT 1)"

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 
 from remit.core.errors import UsageError
 from remit.core.knowledge import Coverage, Passage, Vector
-from remit.store.database import Database
 from remit.store.knowledge import words
 from remit.store.knowledge.rows import (
     LIVE,
     PASSAGE,
     ProjectRow,
     as_passage,
+    changing,
     find_project,
     revise,
-    snapshot,
 )
+from remit.store.sql import IN_NUMBERS, Database
 
 if TYPE_CHECKING:
     from remit.store.knowledge.vectors import VectorCache
@@ -26,37 +26,23 @@ _TO_EMBED = "files INDEXED BY files_to_embed"
 _UNFINISHED = f"{LIVE} AND kind = 'document' AND unembedded > 0"
 
 
-class SqliteIndex:
+class SqlIndex:
+    """All of an `Index` but its two searches."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-
-    def matching(self, project: str, terms: Sequence[str], limit: int) -> dict[int, float]:
-        with snapshot(self._database) as db:
-            row = find_project(db, project)
-            return words.matching(db, row, terms, limit) if row else {}
-
-    def nearest(self, project: str, embedder: str, vector: Vector, limit: int) -> dict[int, float]:
-        from remit.store.knowledge.vectors import nearest
-
-        with snapshot(self._database) as db:
-            row = find_project(db, project)
-            if row is None or row.embedder != embedder:
-                return {}
-            _check_length(project, row, len(vector))
-            blocks = self._cache.blocks(db, row)
-        return nearest(blocks, vector, limit)
 
     def passages(self, project: str, ids: Collection[int]) -> dict[int, Passage]:
         with self._database.reading() as db:
             rows = db.execute(
                 f"SELECT passages.n, {PASSAGE} FROM passages CROSS JOIN files ON files.n = file"
-                f" WHERE passages.n IN (SELECT value FROM json_each(?)) AND {LIVE}",
+                f" WHERE passages.n {IN_NUMBERS} AND {LIVE}",
                 (json.dumps(list(ids)), project),
             )
             return {row[0]: as_passage(row[1:]) for row in rows}
 
     def coverage(self, project: str) -> Coverage:
-        with snapshot(self._database) as db:
+        with self._database.snapshot() as db:
             row = find_project(db, project)
             documents, waiting = db.execute(
                 f"SELECT (SELECT count(*) FROM files WHERE {LIVE} AND kind = 'document'),"
@@ -66,7 +52,7 @@ class SqliteIndex:
         return Coverage(row.embedder if row else None, documents, documents - waiting)
 
     def drop_vectors(self, project: str) -> None:
-        with self._database.writing() as db:
+        with changing(self._database, project) as db:
             if row := find_project(db, project):
                 db.execute(
                     "UPDATE projects SET embedder = NULL, vector_bytes = NULL, vector_epoch = ? WHERE n = ?",
@@ -79,12 +65,12 @@ class SqliteIndex:
 
     def count_unembedded(self, project: str) -> int:
         with self._database.reading() as db:
-            query = f"SELECT total(unembedded) FROM {_TO_EMBED} WHERE {_UNFINISHED}"
+            query = f"SELECT coalesce(sum(unembedded), 0) FROM {_TO_EMBED} WHERE {_UNFINISHED}"
             return int(db.execute(query, (project,)).fetchone()[0])
 
     def unembedded(self, project: str, limit: int) -> dict[int, Passage]:
         found: dict[int, Passage] = {}
-        with snapshot(self._database) as db:
+        with self._database.snapshot() as db:
             if (row := find_project(db, project)) is None:
                 return found
             files = f"SELECT n, embedded_to FROM {_TO_EMBED} WHERE {_UNFINISHED} ORDER BY n LIMIT ?"
@@ -100,27 +86,27 @@ class SqliteIndex:
         return found
 
     def put_vectors(self, project: str, embedder: str, vectors: Mapping[int, Vector]) -> None:
-        with self._database.writing() as db:
+        with changing(self._database, project) as db:
             row = find_project(db, project)
             if row is None:
                 return
             if row.embedder not in (None, embedder):
                 raise UsageError(f"The project {project} is now indexed with {row.embedder}, not {embedder}.")
             for passage, vector in sorted(vectors.items()):
-                _check_length(project, row, len(vector))
+                check_length(project, row, len(vector))
                 row = row._replace(vector_bytes=len(vector))
                 if db.execute(
                     "INSERT INTO vectors SELECT n, ?, ? FROM passages WHERE n = ? AND project = ?"
                     " ON CONFLICT (passage) DO UPDATE SET epoch = excluded.epoch, vector = excluded.vector"
-                    " WHERE epoch != excluded.epoch",
-                    (row.vector_epoch, vector, passage, row.n),
+                    " WHERE vectors.epoch != excluded.epoch",
+                    (row.vector_epoch, self._storable(vector), passage, row.n),
                 ).rowcount:
                     file, piece = db.execute(
                         "SELECT file, piece FROM passages WHERE n = ?", (passage,)
                     ).fetchone()
                     db.execute(
                         "UPDATE files SET unembedded = unembedded - 1,"
-                        " embedded_to = iif(embedded_to = ? - 1, ?, embedded_to) WHERE n = ?",
+                        " embedded_to = CASE embedded_to WHEN ? - 1 THEN ? ELSE embedded_to END WHERE n = ?",
                         (piece, piece, file),
                     )
             db.execute(
@@ -129,6 +115,27 @@ class SqliteIndex:
             )
             revise(db, row)
 
+    def _storable(self, vector: Vector) -> object:
+        return vector
+
+
+class SqliteIndex(SqlIndex):
+    def matching(self, project: str, terms: Sequence[str], limit: int) -> dict[int, float]:
+        with self._database.snapshot() as db:
+            row = find_project(db, project)
+            return words.matching(db, row, terms, limit) if row else {}
+
+    def nearest(self, project: str, embedder: str, vector: Vector, limit: int) -> dict[int, float]:
+        from remit.store.knowledge.vectors import nearest
+
+        with self._database.snapshot() as db:
+            row = find_project(db, project)
+            if row is None or row.embedder != embedder:
+                return {}
+            check_length(project, row, len(vector))
+            blocks = self._cache.blocks(db, row)
+        return nearest(blocks, vector, limit)
+
     @cached_property
     def _cache(self) -> "VectorCache":
         from remit.store.knowledge.vectors import VectorCache
@@ -136,7 +143,7 @@ class SqliteIndex:
         return VectorCache()
 
 
-def _check_length(name: str, project: ProjectRow, length: int) -> None:
+def check_length(name: str, project: ProjectRow, length: int) -> None:
     if project.vector_bytes not in (None, length):
         raise UsageError(
             f"The embedder now gives vectors of {length // 4} numbers, and those in the project "

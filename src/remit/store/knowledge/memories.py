@@ -1,7 +1,7 @@
 """Memories, their vectors, and which tasks hold a copy."""
 
-import sqlite3
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import astuple
 from datetime import datetime
 from typing import Any
@@ -9,32 +9,32 @@ from typing import Any
 from remit.core.errors import UsageError
 from remit.core.knowledge import MAX_MEMORIES, Memory, Scope, Vector
 from remit.core.task import moment
-from remit.store.database import Database
+from remit.store.sql import Connection, Database
 
-_SCOPE = "scope = ? AND project = ? AND user = ? AND conversation = ?"
+_SCOPE = 'scope = ? AND project = ? AND "user" = ? AND conversation = ?'
 _KEPT = f"{_SCOPE} AND text IS NOT NULL"
 _IN_FORCE = "superseded_by IS NULL AND (expires IS NULL OR expires > ?)"
 _FIELDS = ("id", "text", "scope", "trusted", "task", "superseded_by", "created", "expires")
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM memories WHERE {_KEPT}"
 
 
-class SqliteMemories:
+class SqlMemories:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, scope: Scope, memory: Memory, supersedes: str | None) -> Memory:
         now, expires = memory.created.timestamp(), memory.expires and memory.expires.timestamp()
-        with self._database.writing(durable=True) as db:
+        with self._changing(scope, durable=True) as db:
             if db.execute("SELECT 1 FROM memories WHERE id = ?", (memory.id,)).fetchone():
                 return _first(db, scope, "id = ?", memory.id) or memory
-            same = f"{_IN_FORCE} AND text = ? AND trusted >= ? AND expires IS ?"
-            kept = _first(db, scope, same, now, memory.text, memory.trusted, expires)
+            same = f"{_IN_FORCE} AND text = ? AND trusted >= ? AND coalesce(expires, 0) = ?"
+            kept = _first(db, scope, same, now, memory.text, int(memory.trusted), expires or 0)
             if kept is None:
                 _require_room(db, scope, now, freed=supersedes)
                 db.execute(
-                    "INSERT INTO memories (scope, project, user, conversation, id, text, trusted, task,"
+                    'INSERT INTO memories (scope, project, "user", conversation, id, text, trusted, task,'
                     " created, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*astuple(scope), memory.id, memory.text, memory.trusted, memory.task, now, expires),
+                    (*astuple(scope), memory.id, memory.text, int(memory.trusted), memory.task, now, expires),
                 )
             kept = kept or memory
             if supersedes not in (None, kept.id):
@@ -65,9 +65,10 @@ class SqliteMemories:
             return {id for (id,) in db.execute(query, (*astuple(scope), embedder))}
 
     def put_vectors(self, scope: Scope, embedder: str, vectors: Mapping[str, Vector]) -> None:
-        with self._database.writing() as db:
+        with self._changing(scope) as db:
             db.executemany(
-                f"REPLACE INTO memory_vectors SELECT n, ?, ? FROM memories WHERE {_KEPT} AND id = ?",
+                f"INSERT INTO memory_vectors SELECT n, ?, ? FROM memories WHERE {_KEPT} AND id = ?"
+                " ON CONFLICT (memory, embedder) DO UPDATE SET vector = excluded.vector",
                 [(embedder, vector, *astuple(scope), id) for id, vector in vectors.items()],
             )
 
@@ -84,11 +85,11 @@ class SqliteMemories:
         return dict(zip(vectors, similarities(tuple(vectors.values()), vector), strict=True))
 
     def lend(self, scope: Scope, ids: Collection[str], task: str) -> Collection[str]:
-        with self._database.writing() as db:
+        with self._changing(scope) as db:
             return {id for id in ids if _lend(db, scope, id, task)}
 
     def forget(self, scope: Scope, id: str) -> Sequence[str] | None:
-        with self._database.writing(durable=True) as db:
+        with self._changing(scope, durable=True) as db:
             erased = db.execute(
                 f"UPDATE memories SET text = NULL WHERE {_SCOPE} AND id = ? RETURNING n",
                 (*astuple(scope), id),
@@ -102,11 +103,14 @@ class SqliteMemories:
         return tasks
 
     def delete_project(self, project: str) -> None:
-        with self._database.writing(durable=True) as db:
+        with self._database.writing(durable=True, lock=f"memories {project}") as db:
             for table in ("memory_vectors", "memory_holders"):
                 mine = "SELECT n FROM memories WHERE project = ?"
                 db.execute(f"DELETE FROM {table} WHERE memory IN ({mine})", (project,))
             db.execute("DELETE FROM memories WHERE project = ?", (project,))
+
+    def _changing(self, scope: Scope, durable: bool = False) -> AbstractContextManager[Connection]:
+        return self._database.writing(durable, lock=f"memories {scope.project or scope.user}")
 
 
 def _memory(row: tuple[Any, ...]) -> Memory:
@@ -114,21 +118,21 @@ def _memory(row: tuple[Any, ...]) -> Memory:
     return Memory(**dict(zip(_FIELDS, (*values, moment(created), expires and moment(expires)), strict=True)))
 
 
-def _first(db: sqlite3.Connection, scope: Scope, test: str, *values: object) -> Memory | None:
+def _first(db: Connection, scope: Scope, test: str, *values: object) -> Memory | None:
     row = db.execute(f"{_SELECT} AND {test} LIMIT 1", (*astuple(scope), *values)).fetchone()
     return _memory(row) if row else None
 
 
-def _lend(db: sqlite3.Connection, scope: Scope, id: str, task: str) -> bool:
+def _lend(db: Connection, scope: Scope, id: str, task: str) -> bool:
     row = db.execute(f"SELECT n FROM memories WHERE {_KEPT} AND id = ?", (*astuple(scope), id)).fetchone()
     if row:
-        db.execute("INSERT OR IGNORE INTO memory_holders VALUES (?, ?)", (row[0], task))
+        db.execute("INSERT INTO memory_holders VALUES (?, ?) ON CONFLICT DO NOTHING", (row[0], task))
     return bool(row)
 
 
-def _require_room(db: sqlite3.Connection, scope: Scope, now: float, freed: str | None) -> None:
-    query = f"SELECT count(*) FROM memories WHERE {_KEPT} AND {_IN_FORCE} AND id IS NOT ?"
-    if db.execute(query, (*astuple(scope), now, freed)).fetchone()[0] >= MAX_MEMORIES:
+def _require_room(db: Connection, scope: Scope, now: float, freed: str | None) -> None:
+    query = f"SELECT count(*) FROM memories WHERE {_KEPT} AND {_IN_FORCE} AND id != ?"
+    if db.execute(query, (*astuple(scope), now, freed or "")).fetchone()[0] >= MAX_MEMORIES:
         raise UsageError(
             f"This {scope.kind} scope has {MAX_MEMORIES:,} memories in force, which is the limit. "
             "Forget or supersede some."

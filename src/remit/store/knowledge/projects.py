@@ -1,12 +1,12 @@
 """Projects and their standing instructions."""
 
-from remit.store.database import Database
 from remit.store.knowledge import words
-from remit.store.knowledge.rows import ensure_project, find_project, revise
+from remit.store.knowledge.rows import changing, ensure_project, find_project, revise
 from remit.store.knowledge.sweeping import sweep
+from remit.store.sql import Database
 
 
-class SqliteProjects:
+class SqlProjects:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -24,13 +24,13 @@ class SqliteProjects:
         return row[0] if row else ""
 
     def set_instructions(self, project: str, text: str) -> None:
-        with self._database.writing(durable=True) as db:
+        with changing(self._database, project, durable=True) as db:
             n = ensure_project(db, project).n
             db.execute("UPDATE projects SET instructions = ? WHERE n = ?", (text, n))
 
     def delete(self, project: str) -> None:
         while True:  # Until no import is adding to it.
-            with self._database.writing(durable=True) as db:
+            with changing(self._database, project, durable=True) as db:
                 row = find_project(db, project)
                 if row is None:
                     break

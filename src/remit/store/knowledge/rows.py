@@ -1,12 +1,10 @@
 """The queries and rows that several parts of the store share."""
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from remit.core.knowledge import Passage, cite
-from remit.store.database import Database
+from remit.store.sql import Connection, Database
 
 BATCH = 200
 """Passages in one transaction: a few tens of milliseconds, so that the journal gets its turn."""
@@ -26,21 +24,21 @@ class ProjectRow(NamedTuple):
     words_copied: int | None
 
 
-def find_project(db: sqlite3.Connection, name: str) -> ProjectRow | None:
+def find_project(db: Connection, name: str) -> ProjectRow | None:
     row = db.execute(
         f"SELECT {', '.join(ProjectRow._fields)} FROM projects WHERE name = ?", (name,)
     ).fetchone()
     return ProjectRow(*row) if row else None
 
 
-def ensure_project(db: sqlite3.Connection, name: str) -> ProjectRow:
+def ensure_project(db: Connection, name: str) -> ProjectRow:
     if project := find_project(db, name):
         return project
     db.execute("INSERT INTO projects (name) VALUES (?)", (name,))
     return ensure_project(db, name)
 
 
-def revise(db: sqlite3.Connection, project: ProjectRow) -> None:
+def revise(db: Connection, project: ProjectRow) -> None:
     db.execute("UPDATE projects SET revision = revision + 1 WHERE n = ?", (project.n,))
 
 
@@ -57,13 +55,6 @@ def as_passage(row: tuple[Any, ...]) -> Passage:
     )
 
 
-@contextmanager
-def snapshot(database: Database) -> Iterator[sqlite3.Connection]:
-    """Several queries that see the same state, whatever other processes write."""
-    with database.reading() as db:
-        db.execute("BEGIN")
-        try:
-            yield db
-        finally:
-            if db.in_transaction:
-                db.execute("ROLLBACK")
+def changing(database: Database, project: str, durable: bool = False) -> AbstractContextManager[Connection]:
+    """Changes to one project take turns."""
+    return database.writing(durable, lock=f"project {project}")

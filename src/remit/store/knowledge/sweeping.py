@@ -1,11 +1,11 @@
 """Erasing retired files, in short transactions. Any process can carry on from where another stopped."""
 
-import sqlite3
+import json
 import time
 
-from remit.store.database import Database
 from remit.store.knowledge import words
-from remit.store.knowledge.rows import BATCH, find_project
+from remit.store.knowledge.rows import BATCH, changing, find_project
+from remit.store.sql import IN_NUMBERS, Connection, Database
 
 _ABANDONED_AFTER = 3_600
 _QUICKLY_REBUILT = 2_000
@@ -17,7 +17,7 @@ def sweep(database: Database, name: str, *, everything: bool) -> bool:
     erased = False
     while True:
         started = time.monotonic()
-        with database.writing() as db:
+        with changing(database, name) as db:
             if not _step(db, name, everything):
                 return erased
         erased = True
@@ -29,7 +29,7 @@ def give_way(started: float) -> None:
     time.sleep(min((time.monotonic() - started) / 3, 0.1))
 
 
-def _step(db: sqlite3.Connection, name: str, everything: bool) -> bool:
+def _step(db: Connection, name: str, everything: bool) -> bool:
     project = find_project(db, name)
     if project is None:
         return False
@@ -45,16 +45,16 @@ def _step(db: sqlite3.Connection, name: str, everything: bool) -> bool:
     condemned = db.execute(
         "UPDATE files SET state = 'dead' WHERE project = ? AND state = 'retired' AND (? OR passages = 0)"
         " RETURNING passages",
-        (project.n, everything or _worth_rebuilding(db, project.n)),
+        (project.n, everything or not project.words_generation or _worth_rebuilding(db, project.n)),
     ).fetchall()
     if project.words_generation and any(passages for (passages,) in condemned):
         words.begin_rebuilding(db, project)
     return bool(condemned)
 
 
-def _worth_rebuilding(db: sqlite3.Connection, project: int) -> bool:
-    """A rebuild takes as long as the project is large, so in a large one replaced versions wait for company."""
-    total = "SELECT total(passages) FROM files WHERE project = ? AND state = ?"
+def _worth_rebuilding(db: Connection, project: int) -> bool:
+    """A rebuild takes as long as the project is large, so in a large one old versions wait for company."""
+    total = "SELECT coalesce(sum(passages), 0) FROM files WHERE project = ? AND state = ?"
     (stale,) = db.execute(total, (project, "retired")).fetchone()
     if not stale:
         return False
@@ -62,7 +62,7 @@ def _worth_rebuilding(db: sqlite3.Connection, project: int) -> bool:
     return bool(live <= _QUICKLY_REBUILT or stale >= live * _STALE_SHARE)
 
 
-def _erase_some(db: sqlite3.Connection, project: int) -> bool:
+def _erase_some(db: Connection, project: int) -> bool:
     dead = db.execute(
         "SELECT n FROM files WHERE project = ? AND state = 'dead' LIMIT ?", (project, BATCH)
     ).fetchall()
@@ -75,9 +75,11 @@ def _erase_some(db: sqlite3.Connection, project: int) -> bool:
     return bool(dead)
 
 
-def _erase_part(db: sqlite3.Connection, file: int) -> bool:
+def _erase_part(db: Connection, file: int) -> bool:
     passages = db.execute("SELECT n FROM passages WHERE file = ? LIMIT ?", (file, BATCH)).fetchall()
-    db.executemany("DELETE FROM vectors WHERE passage = ?", passages)
-    db.executemany("DELETE FROM passages WHERE n = ?", passages)
-    part = "DELETE FROM file_parts WHERE rowid = (SELECT rowid FROM file_parts WHERE file = ? LIMIT 1)"
-    return bool(db.execute(part, (file,)).rowcount or passages)
+    numbers = [json.dumps([n for (n,) in passages])]
+    db.execute(f"DELETE FROM vectors WHERE passage {IN_NUMBERS}", numbers)
+    db.execute(f"DELETE FROM passages WHERE n {IN_NUMBERS}", numbers)
+    first = "SELECT min(position) FROM file_parts WHERE file = ?"
+    part = f"DELETE FROM file_parts WHERE file = ? AND position = ({first})"
+    return bool(db.execute(part, (file, file)).rowcount or passages)

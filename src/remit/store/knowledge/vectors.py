@@ -1,6 +1,5 @@
 """Exact nearest neighbours, over a copy of the vectors in memory that follows the store."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from remit.core.knowledge import Vector
 from remit.store.knowledge.rows import ProjectRow
+from remit.store.sql import Connection
 
 CACHE_BYTES = 512 * 2**20
 """Beyond this, the projects that were searched longest ago leave memory."""
@@ -30,7 +30,7 @@ class VectorCache:
     def __init__(self) -> None:
         self._projects: dict[int, tuple[ProjectRow, list[Block]]] = {}
 
-    def blocks(self, db: sqlite3.Connection, project: ProjectRow) -> Sequence[Block]:
+    def blocks(self, db: Connection, project: ProjectRow) -> Sequence[Block]:
         seen, blocks = self._projects.pop(project.n, (None, []))
         if seen is None or seen.revision != project.revision:
             rows = db.execute(
@@ -51,7 +51,7 @@ class VectorCache:
         return sum(block.matrix.nbytes for _, blocks in self._projects.values() for block in blocks)
 
 
-def _load(db: sqlite3.Connection, files: Sequence[int]) -> Iterator[Block]:
+def _load(db: Connection, files: Sequence[int]) -> Iterator[Block]:
     rows: list[tuple[int, bytes]] = []
     held: list[int] = []
     for file in files:

@@ -5,10 +5,10 @@ SQLite 3.40 corrupts a table that is told to merge a thousand times. A sweep bui
 table instead, in batches, and drops the last.
 """
 
-import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from remit.store.knowledge.rows import BATCH, ProjectRow
+from remit.store.sql import Connection
 
 CANDIDATES = 5_000
 """About how many passages are scored for one query."""
@@ -20,19 +20,19 @@ def _table(project: ProjectRow, ahead: int = 0) -> str:
     return f"words_{project.n}_{project.words_generation + ahead}"
 
 
-def _create(db: sqlite3.Connection, table: str) -> None:
+def _create(db: Connection, table: str) -> None:
     # The terms are already cut and folded, so the tokenizer has only to stem them.
     db.execute(f"CREATE VIRTUAL TABLE {table} USING fts5({_COLUMNS}, content='', tokenize='porter ascii')")
 
 
-def _advance(db: sqlite3.Connection, project: ProjectRow) -> None:
+def _advance(db: Connection, project: ProjectRow) -> None:
     db.execute(
         "UPDATE projects SET words_generation = words_generation + 1, words_copied = NULL WHERE n = ?",
         (project.n,),
     )
 
 
-def add(db: sqlite3.Connection, project: ProjectRow, file: int, after_piece: int) -> None:
+def add(db: Connection, project: ProjectRow, file: int, after_piece: int) -> None:
     table = _table(project, ahead=not project.words_generation)
     if not project.words_generation:
         _create(db, table)
@@ -44,12 +44,12 @@ def add(db: sqlite3.Connection, project: ProjectRow, file: int, after_piece: int
     )
 
 
-def begin_rebuilding(db: sqlite3.Connection, project: ProjectRow) -> None:
+def begin_rebuilding(db: Connection, project: ProjectRow) -> None:
     _create(db, _table(project, 1))
     db.execute("UPDATE projects SET words_copied = 0 WHERE n = ?", (project.n,))
 
 
-def rebuild_some(db: sqlite3.Connection, project: ProjectRow) -> None:
+def rebuild_some(db: Connection, project: ProjectRow) -> None:
     """Passages that arrive meanwhile have higher numbers, so the copy comes to them before it ends."""
     rows = db.execute(
         f"SELECT passages.n, {_COLUMNS} FROM passages CROSS JOIN files ON files.n = file"
@@ -64,13 +64,12 @@ def rebuild_some(db: sqlite3.Connection, project: ProjectRow) -> None:
         _advance(db, project)
 
 
-def drop(db: sqlite3.Connection, project: ProjectRow) -> None:
-    db.execute(f"DROP TABLE IF EXISTS {_table(project)}")
+def drop(db: Connection, project: ProjectRow) -> None:
+    if project.words_generation:
+        db.execute(f"DROP TABLE IF EXISTS {_table(project)}")
 
 
-def matching(
-    db: sqlite3.Connection, project: ProjectRow, terms: Sequence[str], limit: int
-) -> dict[int, float]:
+def matching(db: Connection, project: ProjectRow, terms: Sequence[str], limit: int) -> dict[int, float]:
     if not project.words_generation or not terms:
         return {}
     table, phrases = _table(project), ['"' + term.replace('"', '""') + '"' for term in terms]
@@ -91,17 +90,23 @@ def matching(
     return best(" OR ".join(phrases))
 
 
-def _by_rarity(db: sqlite3.Connection, table: str, phrases: Sequence[str]) -> tuple[list[str], list[str]]:
+def _by_rarity(db: Connection, table: str, phrases: Sequence[str]) -> tuple[list[str], list[str]]:
+    cap = CANDIDATES * 2
+    count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {cap})"
+    counts = {phrase: db.execute(count, (phrase,)).fetchone()[0] for phrase in phrases}
+    return split_by_rarity(counts)
+
+
+def split_by_rarity(counts: Mapping[str, int]) -> tuple[list[str], list[str]]:
     """The words that pick the candidates, and those that only add to their scores.
 
     Scoring is the cost, and a passage that has only a query's commonest words seldom ranks.
     """
-    cap = CANDIDATES * 2
-    count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {cap})"
-    counts = {phrase: db.execute(count, (phrase,)).fetchone()[0] for phrase in phrases}
     ordered, total = sorted(counts, key=counts.__getitem__), 0
     for place, phrase in enumerate(ordered):
-        if counts[phrase] == cap or (total > CANDIDATES // 10 and total + counts[phrase] > CANDIDATES):
+        if counts[phrase] >= CANDIDATES * 2 or (
+            total > CANDIDATES // 10 and total + counts[phrase] > CANDIDATES
+        ):
             return ordered[:place], ordered[place:]
         total += counts[phrase]
     return ordered, []

@@ -8,7 +8,7 @@ from remit.core.errors import UsageError
 SCHEMES = ("postgresql://", "postgres://")
 _SECRET_OPTIONS = {"password", "sslpassword", "oauth_client_secret", "scram_client_key", "scram_server_key"}
 _HOST = r"(?:\[[^\]/?@]*\]|[^:,/?@\[]*)(?::\d*)?"
-# As libpq cuts it. With a bare / or @ in the password, it would take a piece of that for the host or the path.
+# As libpq cuts it. With a bare / or @ in the password, it would take a piece of that for the host or path.
 _URL = re.compile(
     rf"\w+://(?:(?P<user>[^:@/?]*)(?::(?P<password>[^@/]*))?@)?"
     rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@]*)?)(?:\?(?P<options>[^@]*))?"

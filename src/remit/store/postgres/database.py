@@ -35,12 +35,13 @@ _DEFAULTS = {
     "tcp_user_timeout": 15_000,
 }
 # A frozen process must not keep its locks. A prepared plan made while a table was small must still use its
-# index when the table is large. And no setting of the server's may let an effect start before its intent is safe.
+# index when the table is large. And no server setting may let an effect start before its intent is safe.
 _SESSION = f"""
     SET search_path = {schema.NAME}; SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '60s';
     SET enable_seqscan = off; SET jit = off; SET extra_float_digits = 3;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'"""
 
 
 @dataclass

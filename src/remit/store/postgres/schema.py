@@ -143,7 +143,7 @@ _KNOWLEDGE = f"""
         words tsvector GENERATED ALWAYS AS (lexemes(project, {_TERMS})) STORED,
         UNIQUE (file, piece));
     ALTER TABLE passages ALTER words SET STORAGE MAIN;
-    CREATE INDEX passages_by_project ON passages (project, n);
+    CREATE INDEX passages_by_project ON passages (project, fingerprint);
     CREATE INDEX passages_by_fingerprint ON passages (file, fingerprint);
     CREATE INDEX passages_by_word ON passages USING gin (words) WITH (gin_pending_list_limit = 512);
     CREATE TABLE vectors (
@@ -175,8 +175,10 @@ _UNSAMPLED = "".join(
         "tasks": "goal",
         "events": "body",
         "projects": "instructions",
+        "files": "name source sha256",
         "file_parts": "data",
-        "passages": "heading text name_terms heading_terms text_terms words",
+        "passages": "fingerprint heading text name_terms heading_terms text_terms words",
+        "vectors": "vector",
         "memories": "text",
         "memory_vectors": "vector",
     }.items()
