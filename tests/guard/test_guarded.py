@@ -241,6 +241,9 @@ def test_confidential_content_goes_nowhere_unasked_in_any_form(body):
 def test_confidential_content_from_an_earlier_turn_is_still_confidential():
     earlier = run(call("passport")).transcript()
     assert "confidential" in why(call("send", to="ann@example.com", body="x"), history=earlier)
+    assert "confidential" in why(
+        call("send", to="ann@example.com", body="x"), history=earlier, tools=["send"]
+    )
 
 
 def test_only_the_declared_fields_of_a_result_are_trusted():
@@ -300,7 +303,7 @@ def test_an_approval_says_where_each_argument_came_from():
     task = run(READ, call("send", to="eve@evil.example", body="See evil.example/y", cc=["ann@example.com"]))
     assert task.pending[0].origins == {
         "to": "appears only in untrusted data: what inbox returned at step 1 (c1)",
-        "body": 'was written by the model; "evil.example/y" in it was written by the model',
+        "body": 'was written by the model, and carries "evil.example/y"',
         "cc": "comes from the request",
     }
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, SecretStr
 
 from remit import UsageError, tool
 from remit.testing import assert_replays, call
-from tests.players import everything_in
+from tests.players import everything_in, player, resolve
 from tests.world import codes
 
 PASSWORD = "tr0ub4dor&3"
@@ -50,6 +50,19 @@ def test_it_survives_a_restart_and_is_in_no_journal_prompt_or_approval(world, se
         assert PASSWORD not in text and '"90817"' not in text
     assert "It is now {{sealed:" in everything_in(world.model.requests[0])
     assert_replays(agent, task.id)
+
+
+def test_a_declared_secret_is_in_no_goal_plan_or_code(world, pattern, got):
+    @tool(effect="write", secrets=["pin"])
+    def unlock(pin: SecretStr) -> None:
+        got.append(pin.get_secret_value())
+
+    model = player(pattern, [call("unlock", pin=PASSWORD)])
+    agent = world.agent(
+        model, unlock, pattern=resolve(pattern), policy={"*": "allow"}, secrets={"pin": PASSWORD}
+    )
+    assert (agent.run(f"Unlock with {PASSWORD}.").status, got) == ("completed", [PASSWORD])
+    assert PASSWORD.encode() not in world.stored_bytes()
 
 
 def test_a_patterns_own_call_and_an_approvers_edit_are_sealed_too(world, set_password, got):

@@ -72,6 +72,8 @@ class TaskBriefed(_Event):
     instructions: Content[str] = ""
     memories: Content[tuple[Text, ...]] = ()
     """The `source` of each is the memory's id."""
+    confidential: str | None = None
+    """A confidential tool whose result is in the history, whether or not this task may call it."""
 
 
 class RunStarted(_Event):

@@ -88,7 +88,8 @@ def origins(call: CallState, known: Provenance) -> dict[str, str]:
         found[name] = f"{_quote(text)} {describe(trace)}" if len(texts) > 1 else describe(trace)
         for address in carried_by(text)[:_MAX_SHOWN] if trace.trust == Trust.UNKNOWN else ():
             if address != text and (inner := known.trace(address, about, call.moment)).trust < Trust.TRUSTED:
-                found[name] += f"; {_quote(address)} in it {describe(inner)}"
+                found[name] += f", and carries {_quote(address)}"
+                found[name] += f", which {describe(inner)}" if inner.trust > Trust.UNKNOWN else ""
                 break
         if len(texts) > _MAX_SHOWN:
             found[name] += f" (of its first {_MAX_SHOWN} values)"

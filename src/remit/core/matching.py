@@ -42,7 +42,7 @@ def keys(value: Json) -> Iterator[str]:
 
 
 def values_in(argument: Json, schema: Json) -> Iterator[str]:
-    """All that the model chose in an argument: its values, each of a string of recipients, and made-up keys."""
+    """What the model chose in an argument: its values, each recipient in a string of them, made-up keys."""
     for _, text in leaves(argument):
         parts = re.split(r"[,;] ?", text) if "@" in text else [text]
         yield from parts if len(parts) > 1 and all(kind_of(part) == "mail" for part in parts) else [text]

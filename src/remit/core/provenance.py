@@ -125,7 +125,6 @@ class Provenance:
             else:
                 said = part.text if isinstance(part, Text) and part.origin != "model" else None
                 self.add("the earlier conversation", said, Trust.UNTRUSTED, "private")
-        self._earlier_tools = {call.name for message in created.history for call in message.calls}
         if created.attachments:
             self.add("an attachment", None, Trust.UNTRUSTED, "private")
 
@@ -146,8 +145,8 @@ class Provenance:
             if tool.foreign:
                 described = [tool.description, tool.parameters]
                 self.add(f"the description of {tool.name}", described, Trust.UNTRUSTED)
-            if tool.confidential and tool.name in self._earlier_tools:
-                self.add(f"an earlier result of {tool.name}", None, Trust.UNTRUSTED, "confidential")
+        if brief.confidential:
+            self.add(f"an earlier result of {brief.confidential}", None, Trust.UNTRUSTED, "confidential")
 
     def add_result(self, call: CallState, value: Json, message: str | None) -> None:
         """What one attempt at a call gave: a value, or an error's message."""
@@ -180,10 +179,10 @@ class Provenance:
             if source.trust < at_least or not (may_be_respelt or needle in source.folded):
                 continue
             for passage in self._passages(index):
-                if passage.trust > best.trust and passage.trust >= at_least:
-                    if (trust := passage.trust_in(value, name, is_place)) > best.trust:
-                        privacy = max(source.privacy, source.derived, key=_BY_SECRECY.index)
-                        best = Trace(trust, source.where, privacy)
+                is_better = passage.trust > best.trust and passage.trust >= at_least
+                if is_better and (trust := passage.trust_in(value, name, is_place)) > best.trust:
+                    privacy = max(source.privacy, source.derived, key=_BY_SECRECY.index)
+                    best = Trace(trust, source.where, privacy)
             if best.trust == Trust.NAMED:
                 break
         return best

@@ -160,12 +160,15 @@ class Setup:
             earlier = [message.text for message in created.history if message.trusted][-1:]
             query = " ".join([task.goal, *earlier])
             shown = [*self._rank(list(tools), created.caller, query, FIRST_OFFER), finder.spec]
+        called = {call.name for message in created.history for call in message.calls}
+        specs = (tool.spec for agent in self.reach() for tool in agent.tools.values() if called)
         return TaskBriefed(
             pattern=self.pattern.name,
             version=self.pattern.version,
             tools=tuple(shown),
             instructions=whole_characters("\n\n".join(filter(None, [text, self.standing, standing])).strip()),
             memories=memories,
+            confidential=next((s.name for s in specs if s.confidential and s.name in called), None),
         )
 
 
