@@ -21,13 +21,16 @@ def list_tools(agent: Agent[Any], roles: Sequence[str] | None, search: str | Non
     setup = block_on(agent.tasks._agent().resolved())
     specs = {name: tool.spec for name, tool in setup.tools.items()}
     if roles:
+        setup.policy.check_roles(roles)
         caller = Caller(id="anyone", roles=tuple(roles))
         specs = {name: spec for name, spec in specs.items() if setup.policy.offers(spec, caller)}
     names = ToolIndex(list(specs.values())).rank(search, FIRST_OFFER) if search else specs
     return [specs[name].model_dump() | {"policy": setup.policy.describe(specs[name])} for name in names]
 
 
-def tool_table(tools: Sequence[dict[str, Json]]) -> RenderableType:
+def tool_table(tools: Sequence[dict[str, Json]], filtered: bool) -> RenderableType:
+    if not tools and filtered:
+        return styled("No tool matches.")
     if not tools:
         return styled("No tools. Name an agent with --agent, or a folder with --workspace.")
     table = Table(box=None, pad_edge=False, header_style="dim")

@@ -13,6 +13,8 @@ commands = Typer()
 def tools(
     agent: o.AgentFile = None,
     workspace: o.Workspace = None,
+    documents: o.Documents = None,
+    memory: o.Memory = None,
     store: o.StorePath = None,
     project: o.Project = "default",
     role: o.Roles = None,
@@ -27,9 +29,11 @@ def tools(
     from remit.cli.tool_views import list_tools, tool_table
 
     with Console(as_json) as console:
-        chosen = agent_for_run(agent, store=store, project=project, workspace=workspace)
+        chosen = agent_for_run(
+            agent, store=store, project=project, workspace=workspace, documents=documents, memory=memory
+        )
         listed = list_tools(chosen, role, search)
         if as_json:
             console.print_json(listed)
         else:
-            console.print_page(tool_table(listed))
+            console.print_page(tool_table(listed, filtered=bool(role or search)))

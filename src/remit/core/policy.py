@@ -67,6 +67,13 @@ class Policy:
         toolsets = (self._toolsets.get(role, ()) for role in (EVERYONE, *caller.roles))
         return any(_selects(selector, tool) for toolset in toolsets for selector in toolset)
 
+    def check_roles(self, roles: Collection[str]) -> None:
+        known = self._toolsets or {}
+        for role in (role for role in roles if known and role not in known):
+            raise UsageError(
+                f'No toolset is for the role "{role}"{did_you_mean(role, known.keys() - {EVERYONE})}'
+            )
+
     def rules_for(self, tool: ToolSpec) -> list[Rule | Predicate]:
         """All that apply. The strictest decides."""
         if tool.name in OWN_TOOLS:
@@ -82,6 +89,10 @@ class Policy:
         """The rule, or "by predicate" if the arguments can make it stricter."""
         rules = self.rules_for(tool)
         fixed = max((rule for rule in rules if not callable(rule)), key=_BY_STRICTNESS.index, default="allow")
+        if (
+            fixed == "guarded" and tool.effect == "read" and not tool.delegates
+        ):  # The guard lets every read by.
+            fixed = "allow"
         return "by predicate" if fixed != "deny" and any(map(callable, rules)) else fixed
 
     def _own_rules(self, tool: ToolSpec) -> list[Rule | Predicate]:
