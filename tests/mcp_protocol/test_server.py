@@ -370,6 +370,21 @@ def test_a_server_on_stdio_stops_on_a_signal_while_its_input_is_open(shop):
         assert server.wait(20) == 0
 
 
+def test_a_line_past_the_limit_is_refused_by_its_id_and_the_server_goes_on(shop):
+    huge = {"params": {"name": "remit_run", "arguments": {"id": 9, "goal": "x" * 17 * 2**20}}}
+    call = {"jsonrpc": "2.0", "method": "tools/call"}
+    messages = [call | {"id": 1} | huge, huge | {"id": "b"} | call, call | huge]
+    with subprocess.Popen(shop.command(), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        replies = []
+        for message in [*messages, {"jsonrpc": "2.0", "id": 3, "method": "ping"}]:
+            server.stdin.write(json.dumps(message).encode() + b"\n")
+            server.stdin.flush()
+            replies.append(json.loads(server.stdout.readline()))
+    assert [reply["id"] for reply in replies] == [1, "b", None, 3]
+    assert all("limit of 16 MB" in reply["error"]["message"] for reply in replies[:3])
+    assert server.returncode == 0
+
+
 def test_http_needs_the_token_and_its_own_host_and_origin(shop):
     with subprocess.Popen(shop.command("--tools", "--port", "0", "--json"), stdout=subprocess.PIPE) as server:
         try:

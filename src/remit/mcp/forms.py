@@ -24,7 +24,7 @@ def form_for(item: Pending) -> types.ElicitRequestFormParams | None:
         lines = [f"{'Run' if item.kind == 'approval' else 'Outcome unknown:'} {item.tool} ({item.effect})"]
         for name, value in (item.arguments or {}).items():
             lines.append(f"  {name}: {as_text([value])[1:-1]}")
-            lines += [f"    (it {item.origins[name]})"] if name in item.origins else []
+            lines += [f"    ({item.origins[name]})"] if name in item.origins else []
         lines += filter(None, [item.message])
         if item.kind == "approval":
             fields = {"approve": {"type": "boolean", "title": "Run this call"}}
