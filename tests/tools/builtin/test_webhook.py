@@ -71,6 +71,12 @@ def test_chat_formats_page_nobody_and_preview_nothing():
     assert discord == {"content": "<!channel> @everyone", "allowed_mentions": {"parse": []}, "flags": 4}
 
 
+def test_discord_is_asked_to_confirm_that_it_saved_the_message():
+    with Site(OK) as site:
+        use(webhook_tool(f"{site.url}/hook?thread_id=7", format="discord"), text="a")
+    assert site.seen[0].path == "/hook?thread_id=7&wait=true"
+
+
 @pytest.mark.parametrize(
     "options", [{"url": "hook.test/hunter2"}, {"headers": {"A": "hunter2\nB: c"}}, {"headers": "hunter2"}]
 )

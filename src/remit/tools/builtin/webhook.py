@@ -39,6 +39,8 @@ def webhook_tool(
         idempotent: The receiver ignores a key that it has seen, so an unknown outcome may be retried.
     """
     service = Service(url, headers or {})
+    if format == "discord":  # Or it answers with success for a message that it did not save.
+        service.url = service.url.copy_set_param("wait", "true")
     longest = 2_000 if format == "discord" else MAX_TEXT_CHARS
 
     @tool(
