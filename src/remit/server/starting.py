@@ -4,7 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import Annotated, Any
 
 from fastapi import Header
@@ -16,14 +16,18 @@ from remit.core.messages import Message
 from remit.core.status import ENDED
 from remit.core.task import Task
 from remit.core.values import Frozen, digest
+from remit.runtime.journal.link import Watcher
 from remit.runtime.service.intake import MAX_TEXT, TaskOptions, new_task
 from remit.runtime.service.tasks import Tasks
+from remit.runtime.setup import Setup
 from remit.server.errors import Refused, invalid, not_found
 from remit.server.guard import Access, Body
 from remit.server.service import Service
 
 _HOLD_SECONDS = 30.0
+_READER_SECONDS = 10.0
 _SAME_REQUEST = ("agent", "goal", "pattern", "conversation", "allowlist", "budget")
+_HELD = Budget.model_fields.keys() - {"max_steps"}
 
 Words = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 IdempotencyKey = Annotated[
@@ -56,6 +60,8 @@ class Turn(Narrowing):
     """A built-in pattern, in place of the agent's own."""
     supersede: Annotated[bool, Field(strict=True)] = False
     """Cancel the conversation's last task if it has not ended. Without this, that is a conflict."""
+    stream: Annotated[bool, Field(strict=True)] = False
+    """You are about to ask for its events with `deltas`, and want those of its first reply too."""
 
 
 class TaskRequest(Turn):
@@ -85,13 +91,21 @@ def task_options(
         options["pattern"] = pattern
     if narrowing.tools is not None:
         options["tools"] = narrowing.tools
-    if narrowing.budget is not None:
-        caps, ceiling = narrowing.budget.model_dump(exclude_none=True), new_task(setup, "-", options).budget
-        for name, cap in caps.items():
-            if cap > (most := getattr(ceiling, name)):
-                raise invalid(f"budget.{name}: the agent's cap is {most:,}, and a request can only lower it.")
-        options["budget"] = Budget(**caps)
+    if narrowing.budget is not None or "pattern" in options:
+        options["budget"] = _budget(setup, options.get("pattern"), narrowing.budget or Caps())
     return options
+
+
+def _budget(setup: Setup, pattern: str | None, asked: Caps) -> Budget:
+    """A pattern that takes many small steps gets them, but no more calls, tokens or time than the agent has."""
+    own = setup.budget.resolved()
+    brought = setup.other_pattern(pattern)[1].resolved() if pattern else own
+    held = {name: getattr(own, name) for name in _HELD if getattr(brought, name) > getattr(own, name)}
+    caps = asked.model_dump(exclude_none=True)
+    for name, cap in caps.items():
+        if cap > (most := held.get(name, getattr(brought, name))):
+            raise invalid(f"budget.{name}: the agent's cap is {most:,}, and a request can only lower it.")
+    return Budget(**held | caps)
 
 
 async def already_started(service: Service, tasks: Tasks[Any], goal: str, options: TaskOptions) -> bool:
@@ -127,7 +141,16 @@ async def start(service: Service, access: Access, request: TaskRequest, key: str
         async with service.admission.admitting(project, access.user):
             if conversation:
                 options["history"] = await _history(tasks, conversation, request.supersede)
+            if request.stream:
+                _expect_reader(tasks, options["task_id"])
             return await tasks.start(request.goal, **options)
+
+
+def _expect_reader(tasks: Tasks[Any], task_id: str) -> None:
+    """A reply is streamed only if it has a reader when it is asked for, and the first is asked for at once."""
+    stand_in = ExitStack()
+    stand_in.enter_context(tasks._link.watching(task_id, Watcher(lambda _: None, lambda _: None)))
+    asyncio.get_running_loop().call_later(_READER_SECONDS, stand_in.close)
 
 
 async def _conversation(service: Service, access: Access, request: TaskRequest) -> Conversation | None:

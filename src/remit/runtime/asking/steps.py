@@ -136,16 +136,20 @@ class Stepper:
             raise self._ledger.spent(allowance.limited_by)
 
     async def _complete(self, model: Model, request: Request, position: str) -> Reply:
-        readers, streamed = self._journal.delta_readers(), False
+        readers = self._journal.delta_readers()
+        streamed: dict[Channel, list[str]] = {}
 
         def send(delta: Delta) -> None:
             for read in readers:
                 read(delta)
 
         def on_delta(channel: Channel, text: str) -> None:
-            nonlocal streamed
-            streamed = True
-            send(Delta(kind=channel, position=position, text=whole_characters(text)))
+            earlier, readers[:] = set(readers), self._journal.delta_readers()
+            for read in set(readers) - earlier:  # One who joins in mid-reply is first given what it missed.
+                for kind, pieces in streamed.items():
+                    read(Delta(kind=kind, position=position, text="".join(pieces)))
+            streamed.setdefault(channel, []).append(text := whole_characters(text))
+            send(Delta(kind=channel, position=position, text=text))
 
         try:
             return await model.complete(request, on_delta if readers else None)

@@ -143,8 +143,13 @@ class Journal:
         self._link.in_background(partial(self._link.amend, self.task_id, self.secrets, unless_purged))
 
     def delta_readers(self) -> list[Callable[[e.Delta], None]]:
-        own = [partial(_call, self._observer.on_delta)] if self._observer.on_delta else []
+        """A reader is equal to itself from one call to the next."""
+        own = [self._tell_observer] if self._observer.on_delta else []
         return [*own, *self._link.delta_readers(self.task_id)]
+
+    def _tell_observer(self, delta: e.Delta) -> None:
+        assert self._observer.on_delta is not None
+        _call(self._observer.on_delta, delta)
 
     def _hear(self, head: int) -> None:
         self._known_head = max(self._known_head, head)
