@@ -144,11 +144,11 @@ class Site:
         assert response.status_code == 200, response.text
 
     @contextmanager
-    def running(self):
+    def running(self, port=0):
         self.listening = None
         config = uvicorn.Config(self.app, lifespan="off", ws="none", log_config=None, access_log=False)
         self._server = Server(config, lambda listening: setattr(self, "listening", listening))
-        with _listen("127.0.0.1", 0) as listener, self._clients:
+        with _listen("127.0.0.1", port) as listener, self._clients:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
             self._thread.start()
