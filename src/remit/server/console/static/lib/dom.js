@@ -22,6 +22,12 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** For what has just appeared or moved: a click that was meant for what stood there before does nothing. */
+export function settle(element) {
+  element.animate({ pointerEvents: ["none", "none"] }, 600);
+  return element;
+}
+
 const FOCUSABLE = "a, button, summary";
 const drawn = new WeakMap();
 

@@ -11,12 +11,11 @@ const BETWEEN_READS_MS = 150;
 const retryDelay = (failures) => Math.min(250 * 2 ** failures, 5000);
 
 export class LiveTask {
-  /** The replies that are being written, by step number. */
-  drafts = new Map();
   /** The refusal, once the task can no longer be read. */
   lost = null;
 
-  #numbers = new Map();
+  #positions = new Set(); // In the order of the steps' numbers.
+  #drafts = new Map(); // By position.
   #seq = 0;
   #stale = false;
   #reading = false;
@@ -39,7 +38,8 @@ export class LiveTask {
         this.task = await api.get(path`/v1/tasks/${this.task.id}`, {}, this.signal);
         failures = 0;
       } catch (error) {
-        if (error.mayPass) this.#stale = ++failures > 0;
+        failures += 1;
+        if (error.mayPass) this.#stale = true;
         else this.lost = error;
       }
       this.#paint();
@@ -48,6 +48,11 @@ export class LiveTask {
     }
     this.#reading = false;
   };
+
+  /** What the model has written so far of a running step's reply. */
+  draftOf(step) {
+    return this.#drafts.get([...this.#positions][step.number - 1]) ?? "";
+  }
 
   get #wanted() {
     return !this.signal.aborted && !this.lost;
@@ -59,12 +64,13 @@ export class LiveTask {
     for (let tries = 0; this.#wanted && !hasEnded(this.task); tries++) {
       await untilVisible();
       if (!this.#wanted) break;
+      this.#drafts.clear(); // A new connection gives them from their start.
       const take = (event) => {
         tries = 0;
         this.#take(event);
       };
       // However it ended, reading the task tells whether to go on.
-      await readEvents(this.task.id, this.#seq, this.signal, take).catch(() => this.drafts.clear());
+      await readEvents(this.task.id, this.#seq, this.signal, take).catch(() => null);
       this.refresh();
       await pause(retryDelay(tries + 1), this.signal);
     }
@@ -72,10 +78,9 @@ export class LiveTask {
   }
 
   #take({ kind, seq, position, text }) {
-    if (kind === "step_started" && !this.#numbers.has(position)) this.#numbers.set(position, this.#numbers.size + 1);
-    const number = this.#numbers.get(position);
-    if (kind === "text") this.drafts.set(number, (this.drafts.get(number) ?? "") + text);
-    else if (kind === "reset" || kind === "step_failed" || kind === "step_started") this.drafts.delete(number);
+    if (kind === "step_started") this.#positions.add(position);
+    else if (kind === "text") this.#drafts.set(position, (this.#drafts.get(position) ?? "") + text);
+    else if (kind === "reset") this.#drafts.delete(position);
     if (!seq) return this.#paint();
     this.#seq = seq;
     this.refresh();

@@ -95,7 +95,7 @@ function replyParts(page, live) {
       steering(page, live),
     );
   return [
-    ["draft", step && live.drafts.get(step.number), (text) => text && h("div.prose.writing", { dir: "auto", "aria-hidden": "true" }, text)],
+    ["draft", step && live.draftOf(step), (text) => text && h("div.prose.writing", { dir: "auto", "aria-hidden": "true" }, text)],
     ["doing", doing.textContent, () => doing],
     ...decisionParts(page, live),
     ["answer", [task.status, task.answer, task.report], () => answerView(page, task)],
@@ -120,7 +120,7 @@ function messageForm(page, agents, thread) {
     const consequence = "The last turn has not ended. Sending this stops it, and what it waits for is not done.";
     if (supersede && !(await confirmed("Stop the last turn?", consequence, "Stop and send"))) return;
     id ??= (await api.post("/v1/conversations", { agent: agent.value }, { project: page.project })).id;
-    const task = await postOnce(path`/v1/conversations/${id}/messages`, { text: text.value, supersede });
+    const task = await postOnce(path`/v1/conversations/${id}/messages`, { text: text.value, supersede, stream: true });
     text.sent();
     if (page.id) thread.add(task);
     else location.hash = page.to("chat", id);

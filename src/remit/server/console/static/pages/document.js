@@ -13,8 +13,9 @@ export async function documentPage(page) {
   const { cite, piece: wanted } = page.query;
   const [passages, foot] = [h("ol.passages"), h("div.listing-foot")];
   const citedPage = Number(cite?.match(/\b(?:pp?\.?|pages?) ?(\d+)\S*$/)?.[1]);
+  const citedHeading = cite?.slice(page.id.length + ", ".length);
   const isCited = (passage) =>
-    String(passage.piece) === wanted || passage.page === citedPage || (cite !== passage.name && passage.cite === cite);
+    String(passage.piece) === wanted || passage.page === citedPage || (citedHeading && passage.cite.endsWith(citedHeading));
   let [next, found] = [1, false];
 
   async function readOn() {

@@ -24,6 +24,7 @@ export async function inboxPage(page) {
 
   await list.refresh();
   page.recount();
-  poll(list.refresh, 2000, page.signal);
+  // Not while somebody types: newer items could push theirs off the page.
+  poll(() => list.element.querySelector("textarea:focus") ?? list.refresh(), 2000, page.signal);
   return [heading("Inbox", "These tasks do nothing more until someone decides."), h("div.narrow", list.element)];
 }

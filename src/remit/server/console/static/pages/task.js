@@ -5,12 +5,13 @@ import { h, sync } from "../lib/dom.js";
 import { asText } from "../lib/json.js";
 import { hasEnded, isWorking, LiveTask } from "../lib/live.js";
 import { address } from "../lib/place.js";
+import { poll } from "../lib/waiting.js";
 import { answerView } from "../views/answer.js";
 import { badge, statusBadge } from "../views/badges.js";
 import { decisionParts } from "../views/decision.js";
 import { action } from "../views/forms.js";
 import { confirmed } from "../views/notices.js";
-import { activity, planPanel, spending } from "../views/progress.js";
+import { activity, planPanel, spending, workingSeconds } from "../views/progress.js";
 import { reportPanel, sourcesPanel } from "../views/report.js";
 import { backTo, note, panel } from "../views/states.js";
 import { steering } from "../views/steering.js";
@@ -33,7 +34,7 @@ export async function taskPage(page) {
     sync(controls, [["all", [task.status, task.cancelled_by, purged], () => h("div.buttons", steering(page, live), erasing(page, live))]]);
     sync(top, [
       ["title", [task.goal, task.pattern], () => title(page, task)],
-      ["spending", task.usage, () => spending(task)],
+      ["spending", [task.usage, workingSeconds(task)], () => spending(task)],
     ]);
     sync(lead, [
       ["lost", live.lost?.message, (message) => message && note("bad", "alert", message)],
@@ -41,7 +42,7 @@ export async function taskPage(page) {
       ["answer", [task.status, task.answer, report, purged], () => outcome(page, task)],
     ]);
     sync(trace, traceParts(live));
-    const doing = isWorking(task) && activity(task);
+    const doing = isWorking(task) && task.steps.at(-1)?.status !== "running" && activity(task);
     sync(now, [["now", [doing.textContent, task.steps.length], () => doing || (!task.steps.length && h("p.quiet", "No step was taken."))]]);
     sync(side, [
       ["plan", [task.plans, task.progress, task.status], () => planPanel(task)],
@@ -52,7 +53,9 @@ export async function taskPage(page) {
     ]);
   }
 
-  draw(new LiveTask(first, page.signal, draw));
+  const live = new LiveTask(first, page.signal, draw);
+  draw(live);
+  poll(() => isWorking(live.task) && draw(live), 1000, page.signal); // For the clock.
   return [
     h("div.buttons.toolbar", backTo(page.to("tasks"), "Tasks"), status, controls),
     top,

@@ -6,7 +6,7 @@ import { effectTag } from "./badges.js";
 import { draftArea, field, form, select } from "./forms.js";
 import { failure, loading } from "./states.js";
 
-const CAPS = { max_steps: "Most steps", max_tokens: "Most tokens", max_cost: "Most cost, $", max_seconds: "Most seconds" };
+const CAPS = { max_steps: "Steps", max_tokens: "Tokens", max_cost: "Cost in dollars", max_seconds: "Working seconds" };
 const RULES = { allow: "runs unasked", guarded: "guarded", ask: "asks first", deny: "denied" };
 
 /** Shown only if there is a choice. */
@@ -62,6 +62,7 @@ export function composer(page, agents, patterns) {
     const request = {
       goal: goal.value,
       agent: agent.value,
+      stream: true,
       pattern: pattern.value || null,
       budget: budget.length ? Object.fromEntries(budget) : null,
       tools: boxes.every((box) => box.checked) ? null : boxes.filter((box) => box.checked).map((box) => box.value),

@@ -1,14 +1,14 @@
 // One thing that waits for a person: an approval, a question or an unknown outcome.
 
 import { api, path } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { fill, h, settle } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { asText, parse } from "../lib/json.js";
 import { effectTag, meaningOf } from "./badges.js";
 import { draftArea, field, form } from "./forms.js";
 import { icon } from "./icons.js";
 import { toast } from "./notices.js";
-import { spelt, when } from "./text.js";
+import { escapeUnseen, hasUnseen, spelt, when } from "./text.js";
 
 const KINDS = {
   approval: ["Approval", "clock", approval],
@@ -45,9 +45,9 @@ export function decisionCard(page, task, item, { onDecided, context }) {
     ),
     h("div.stack", context, draw(page, task, item, decide)),
   );
-  // The second half of a double click may land on the card that took this one's place.
+  // The second half of a double click on Edit or Cancel would land on a button that approves.
   card.addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
-  return card;
+  return settle(card);
 }
 
 function approval(page, task, item, decide) {
@@ -78,7 +78,7 @@ function approval(page, task, item, decide) {
   }
 
   function edit() {
-    const editors = Object.entries(item.arguments).map(editor);
+    const editors = Object.entries(item.arguments).map((argument) => editor(item, argument));
     const submit = () => {
       const changes = editors.flatMap((each) => each.change());
       return decide("approve", changes.length ? { arguments: Object.fromEntries(changes) } : {}, `Approved ${item.tool}.`);
@@ -98,9 +98,9 @@ function approval(page, task, item, decide) {
 }
 
 /** Only what was changed is sent, so the rest stays exactly as it was proposed. */
-function editor([name, value]) {
-  const isText = typeof value === "string";
-  const area = h("textarea.mono", { rows: 1, spellcheck: "false", value: asText(value) });
+function editor(item, [name, value]) {
+  const isText = typeof value === "string" && !hasUnseen(value); // In JSON, those can be seen and removed.
+  const area = h("textarea.mono", { rows: 1, spellcheck: "false", value: isText ? value : escapeUnseen(JSON.stringify(value, null, 2)) });
   const original = area.value;
   const change = () => {
     if (area.value === original) return [];
@@ -111,26 +111,21 @@ function editor([name, value]) {
       throw new Error(`${name} is not valid JSON: ${error.message}`);
     }
   };
-  return { element: field(isText ? name : `${name} (JSON)`, area), change };
+  return { element: h("div", field(isText ? name : `${name} (JSON)`, area), originOf(item, name)), change };
 }
 
 /** Never shortened: what is approved is what was shown. */
-function argumentList({ arguments: values, origins }) {
-  const row = ([name, value]) => {
-    const origin = Object.hasOwn(origins, name) && origins[name];
-    const suspect = origin && origin.includes("untrusted data");
-    return h(
-      suspect ? "div.suspect" : "div",
-      h("dt", spelt(name)),
-      h(
-        "dd",
-        h("pre", value === "" ? h("span.quiet", "(empty)") : spelt(asText(value))),
-        origin && h("p.origin", suspect && icon("alert"), h("span", spelt(sentence(origin)))),
-      ),
-    );
-  };
-  const rows = Object.entries(values).map(row);
+function argumentList(item) {
+  const shown = (value) => h("pre", value === "" ? h("span.quiet", "(empty)") : spelt(asText(value)));
+  const row = ([name, value]) => h("div", h("dt", spelt(name)), h("dd", shown(value), originOf(item, name)));
+  const rows = Object.entries(item.arguments).map(row);
   return rows.length ? h("dl.arguments", rows) : h("p.quiet", "It has no arguments.");
+}
+
+function originOf({ origins }, name) {
+  if (!Object.hasOwn(origins, name)) return null;
+  const words = h("span", spelt(sentence(origins[name])));
+  return origins[name].includes("untrusted data") ? h("p.origin.suspect", icon("alert"), words) : h("p.origin", words);
 }
 
 function question(page, task, item, decide) {

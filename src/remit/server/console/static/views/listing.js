@@ -1,6 +1,6 @@
 // A list that comes from the server a page at a time.
 
-import { h, sync } from "../lib/dom.js";
+import { h, settle, sync } from "../lib/dom.js";
 import { action } from "./forms.js";
 import { failure, loading } from "./states.js";
 
@@ -23,6 +23,7 @@ export function listing(selector, { load, key, draw, empty, steady = false }) {
       next = page.next;
     }
     if (mine !== turn) return;
+    if (steady && order.some((each) => !found.has(each))) settle(rows);
     order = [...new Set([...(steady ? order : []), ...found.keys()])].filter((each) => found.has(each));
     // A steady item is drawn once: it may hold what somebody is typing.
     sync(rows, order.map((each) => [each, steady || found.get(each), () => draw(found.get(each))]));

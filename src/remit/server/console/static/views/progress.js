@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { compact, count, dollars, duration, tokensOf } from "../lib/format.js";
-import { isWorking } from "../lib/live.js";
+import { hasEnded, isWorking } from "../lib/live.js";
 import { icon } from "./icons.js";
 import { panel } from "./states.js";
 
@@ -12,7 +12,14 @@ export function figure(label, value, beside, share) {
   return h("div", h("dt", label), h("dd", h("strong", value), " ", h("span.quiet", beside), share != null && bar(share)));
 }
 
-export function spending({ usage, budget }) {
+/** The journal's clock moves only at an event, so the time since the last one is added. */
+export function workingSeconds({ status, usage, updated_at: updated }) {
+  const since = status === "running" || status === "planning" ? (Date.now() - new Date(updated)) / 1000 : 0;
+  return usage.seconds + Math.max(0, Math.floor(since));
+}
+
+export function spending(task) {
+  const { usage, budget } = task;
   const meter = (label, used, cap, say, mark = "") => figure(label, mark + say(used), `of ${say(cap)}`, used / cap);
   return h(
     "dl.figures",
@@ -20,7 +27,7 @@ export function spending({ usage, budget }) {
     meter("Calls", usage.tool_calls, budget.max_tool_calls, count),
     meter("Tokens", tokensOf(usage), budget.max_tokens, compact, usage.estimated ? "~" : ""),
     usage.cost == null ? figure("Cost", "Unknown", "no price", 0) : meter("Cost", usage.cost, budget.max_cost, dollars),
-    meter("Working time", usage.seconds, budget.max_seconds, duration),
+    meter("Working time", workingSeconds(task), budget.max_seconds, duration),
   );
 }
 
@@ -30,20 +37,23 @@ export function planPanel(task) {
   const [, done, total, unit] = task.progress?.match(/^(\d+) of (\d+) ?(.*)/) ?? [];
   // Progress in some other unit, such as pages, says nothing about which steps are done.
   const ticked = !unit && Number(total) === plan?.steps.length ? Number(done) : -1;
+  const { not_done: notDone, failed, unknown } = task.report;
+  const doubtful = hasEnded(task) && [...notDone, ...failed, ...unknown].some((finding) => finding.effect !== "read");
   const step = (text, n) =>
     h(
-      n < ticked ? "li.done" : "li",
-      h("span.marker", n < ticked ? icon("check") : n === ticked && isWorking(task) ? icon("spinner") : String(n + 1)),
+      n < ticked && !doubtful ? "li.done" : "li",
+      h("span.marker", n < ticked && !doubtful ? icon("check") : n === ticked && isWorking(task) ? icon("spinner") : String(n + 1)),
       h("span.prose", text),
     );
   const earlier = (old, n) =>
     h("details.aside", h("summary", `Earlier plan ${n + 1}`), h("ul.quiet", old.steps.map((text) => h("li.prose", text))));
   return panel(
     "Plan",
-    task.progress && h("div", h("p.quiet", `${task.progress} done`), bar(done / total)),
+    task.progress && h("div", h("p.quiet", task.progress, !unit && " steps taken"), bar(done / total)),
     plan?.reason && h("p.why", `Revised: ${plan.reason}`),
     plan && h("ol.plan", plan.steps.map(step)),
     task.plans.slice(0, -1).map(earlier),
+    doubtful && h("p.footnote", "A step that was taken may not have had its effect. See the report."),
   );
 }
 

@@ -62,7 +62,8 @@ export function reportPanel(task) {
     ),
     reads.length > 0 &&
       h("div.findings", h("h3", icon("documents"), `Observed in ${plural(reads.length, "read")}`), h("p.quiet", toolsOf(reads))),
-    h("p.footnote", made.length ? "" : "No effect is recorded as made. ", "Built from the journal, not from the model's word."),
+    !made.length && !task.report.unknown.length && !task.report.failed.some(isEffect) && h("p.quiet", "No effect has been made."),
+    h("p.footnote", "From the journal, not the model's word."),
   );
 }
 

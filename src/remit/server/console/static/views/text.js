@@ -7,6 +7,14 @@ import { count, fromNow } from "../lib/format.js";
 const UNSEEN = /((?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
 const SHOWN_AT_FIRST = 3000;
 
+export const hasUnseen = (text) => UNSEEN.test(text);
+
+/** The same JSON, with each unseen character as an escape. */
+export function escapeUnseen(json) {
+  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return json.replace(new RegExp(UNSEEN, "gu"), (character) => character.split("").map(escape).join(""));
+}
+
 /** For what a person vouches for: each unseen character is spelt out. */
 export function spelt(text) {
   return text.split(UNSEEN).map((piece, n) => {

@@ -2,15 +2,16 @@
 
 import { h } from "../lib/dom.js";
 import { count, dollars, duration, plural, sentence } from "../lib/format.js";
-import { asText } from "../lib/json.js";
+import { asText, parse } from "../lib/json.js";
 import { callBadge, effectTag } from "./badges.js";
 import { icon } from "./icons.js";
 import { clipped, facts, spelt } from "./text.js";
 
 /** Parts for `sync`. */
-export function traceParts({ task, drafts }) {
+export function traceParts(live) {
+  const { task } = live;
   const step = (each) => {
-    const text = each.status === "running" ? (drafts.get(each.number) ?? "") : each.text;
+    const text = each.status === "running" ? live.draftOf(each) : each.text;
     const isAnswer = each === task.steps.at(-1) && text !== "" && text === task.answer;
     return [each.started_at, `step ${each.number}`, { ...each, text, isAnswer }, stepView];
   };
@@ -31,7 +32,7 @@ function stepView(step) {
     h("span.marker", step.status === "running" ? icon("spinner") : String(step.number)),
     h(
       "header",
-      h("h3", sentence(step.label)),
+      h("h3", step.label === "react" ? "ReAct" : sentence(step.label)),
       facts(
         step.status === "failed" && "No reply",
         step.model,
@@ -48,11 +49,25 @@ function stepView(step) {
 }
 
 function said({ status, text }) {
-  return status === "running" ? h("div.prose.writing", { dir: "auto" }, text) : clipped("div.prose", text);
+  if (status === "running") return h("div.prose.writing", { dir: "auto" }, text);
+  const value = structured(text);
+  if (!value) return clipped("div.prose", text);
+  return h("details.aside.structured", h("summary", briefly(value)), clipped("pre.block", asText(value)));
+}
+
+function structured(text) {
+  try {
+    return text.startsWith("{") && parse(text);
+  } catch {
+    return null;
+  }
+}
+
+function briefly(fields) {
+  return Object.entries(fields).map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ").slice(0, 200);
 }
 
 function callView(call) {
-  const brief = Object.entries(call.arguments).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
   const block = (title, value) => h("div", h("p.eyebrow", title), clipped("pre.block", asText(value), spelt));
   return h(
     "li.call",
@@ -62,7 +77,7 @@ function callView(call) {
         "summary",
         h("code", call.tool),
         effectTag(call.effect),
-        h("span.brief", (call.outcome == null && call.progress) || brief.join(", ").slice(0, 200)),
+        h("span.brief", (call.outcome == null && call.progress) || briefly(call.arguments)),
         callBadge(call),
       ),
       h(
