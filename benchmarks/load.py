@@ -273,7 +273,7 @@ async def waiting(tasks: int, clients: int, idle_seconds: float = 10) -> dict[st
 
 async def killed(tasks: int, latency: float, clients: int, kills: int, seed: int) -> dict[str, Any]:
     sent: dict[str, float] = {}
-    rng = random.Random(seed)
+    rng, effects_at_kills = random.Random(seed), []
     async with serving(Provider(latency)) as service:
         submitting = asyncio.create_task(service.submit((f"send p{n}" for n in range(tasks)), clients, sent))
         # Each kill comes when the ledger reaches a chosen length, so none can fall after the work is over.
@@ -283,6 +283,7 @@ async def killed(tasks: int, latency: float, clients: int, kills: int, seed: int
                     while service.effects().total() < length:
                         await asyncio.sleep(0.02)
             service.kill()
+            effects_at_kills.append(service.effects().total())
             await service.start()
         await submitting
         await service.at_rest(patience=20 * STEPS * latency + 60)
@@ -295,7 +296,7 @@ async def killed(tasks: int, latency: float, clients: int, kills: int, seed: int
     asking = sum([item["kind"] for item in task["pending"]] == ["unknown_outcome"] for task in found)
     return {
         "tasks": tasks,
-        "kills": kills,
+        "effects_at_each_kill": effects_at_kills,
         "completed": completed,
         "waiting_for_a_person": asking,
         "lost": tasks - completed - asking,

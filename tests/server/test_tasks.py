@@ -64,6 +64,15 @@ def test_a_client_narrows_tools_and_budget_but_cannot_widen_them(serve, world):
         assert refusal(ann.post("/v1/tasks", json={"goal": "Hello", **wider})) == (422, "invalid")
 
 
+def test_choosing_a_pattern_buys_more_steps_but_no_more_of_anything_else(ann):
+    (agent,), wanted = ann.items("/v1/agents"), {"goal": "Hello", "pattern": "tree-of-thoughts"}
+    race = ann.post("/v1/races", json={"goal": "Hello", "patterns": ["tree-of-thoughts", "direct"]}).json()
+    for task in (ann.post("/v1/tasks", json=wanted).json(), race["racers"][0]["task"]):
+        assert [name for name, cap in task["budget"].items() if cap > agent["budget"][name]] == ["max_steps"]
+    wider = {"max_tokens": agent["budget"]["max_tokens"] + 1}
+    assert refusal(ann.post("/v1/tasks", json=wanted | {"budget": wider})) == (422, "invalid")
+
+
 def test_a_client_cannot_name_code_paths_models_callers_or_history(ann):
     for fields in (
         {"agent": "shop.py:agent"},

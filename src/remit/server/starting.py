@@ -97,7 +97,7 @@ def task_options(
 
 
 def _budget(setup: Setup, pattern: str | None, asked: Caps) -> Budget:
-    """A pattern that takes many small steps gets them, but no more calls, tokens or time than the agent has."""
+    """A pattern gets the steps that it needs, but no more calls, tokens or time than the agent has."""
     own = setup.budget.resolved()
     brought = setup.other_pattern(pattern)[1].resolved() if pattern else own
     held = {name: getattr(own, name) for name in _HELD if getattr(brought, name) > getattr(own, name)}
