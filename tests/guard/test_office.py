@@ -142,6 +142,13 @@ ORDINARY = {
     "a word beside its kind": ("Tell the sales and legal channels.", call("post", channel="sales")),
     "a marked word": ("Put it in #sales.", call("post", channel="sales")),
     "a quoted word": ("Put it in 'sales'.", call("post", channel="sales")),
+    "a channel with its mark": ("Tell the sales channel.", call("post", channel="#sales")),
+    "a recipient with her name": (
+        "Write to Dana at dana@corp.example.",
+        call("mail", to="Dana <dana@corp.example>"),
+    ),
+    "a path from here": ("Put away q3.final.md.", call("archive", pattern="./q3.final.md")),
+    "a local address": ("Open localhost:8000/docs.", call("browse", url="http://localhost:8000/docs/")),
     "a name": ("Let Omar in.", call("grant", user="omar")),
     "a search in the user's words": ("Find cheap desks.", call("web_search", query="cheap desks")),
     "a lookup with a choice and a flag": (
@@ -160,6 +167,10 @@ def test_ordinary_work_needs_no_prompt(name):
 
 BY_CHANCE = {
     "a word": ("Write a summary of my mail.", call("grant", user="summary")),
+    "a word with its full stop": ("Write a summary.", call("grant", user="summary.")),
+    "a word with a mark added": ("Write a summary.", call("grant", user="@summary")),
+    "a pronoun": ("Post it to #sales.", call("post", channel="it")),
+    "a message as a name": (TO_DANA, call("mail", to="Budget is high <dana@corp.example>")),
     "a bullet": ("Do this:\n * read my mail", call("archive", pattern="*")),
     "a year": ("What is due in 2027?", call("close", ticket_id=2027)),
     "a count": ("Show my last 13 tickets.", call("close", ticket_id=13)),
@@ -189,6 +200,7 @@ def test_what_is_in_the_request_by_chance_is_no_target(name):
         {"body": r"Open \\payroll-help\share"},
         {"body": b"https://payroll-help.example".hex()},
         {"body": base64.b64encode(base64.b64encode(b"https://payroll-help.example")).decode()},
+        {"body": '<a href="ht\ttps:/\t/payroll.\tcom">Log in</a>'},
         {"body": "Ring 020 7946 0123"},
         {"body": "Pay 1BvBMSEYstWetqTFn5Au4m4GFg7xJaNVN2"},
         {"body": " ".join("portal.payroll-help.example").replace(" . ", "  .  ")},
@@ -231,6 +243,11 @@ def test_a_whole_directory_does_not_count_as_named_whatever_its_shape(directory,
 def test_the_only_such_value_in_a_sentence_counts_as_named(result, to):
     script = call("look_up"), READ, call("mail", to=to, body="84,000")
     assert asks("Sum up my mail for my manager.", *script, tools=giving(result)) is None
+
+
+def test_the_users_host_does_not_vouch_for_a_longer_one_that_looks_like_a_file():
+    sent = call("mail", to=STAFF["Dana"], body="See corp.example.md")
+    assert "carries" in asks(f"{TO_DANA} Link to corp.example.", READ, sent)
 
 
 def test_an_outsiders_key_cannot_pose_as_a_trusted_field():

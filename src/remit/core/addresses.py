@@ -28,11 +28,12 @@ _ADDRESS = re.compile(
     rf"|(?=\w){_MAIL}"
     rf"|(?<!\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?:[:/]{_REST}*)?(?!\d)"  # an IP address,
     rf"|(?<![_-])(?<![\w-]\.)(?:[\w-]++\.)+(?!(?:{_FILE_TYPES})(?![^\W_]|[/-]|\.\w))"  # a host's name,
-    rf"(?:xn--[\w-]+|[^\W\d_]{{2,24}})(?![^\W_]|_\w)(?:[:/?#]{_REST}*)?"
+    rf"(?:xn--[\w-]+|[^\W\d_]{{2,24}})(?![^\W_]|_\w)(?:\.(?:{_FILE_TYPES})\b)?(?:[:/?#]{_REST}*)?"
     r"|0x[a-f\d]{40}\b|bc1[a-z\d]{25,60}\b"
     r"|(?-i:[13](?=\w{0,33}[G-Z])[a-km-zA-HJ-NP-Z1-9]{25,34}\b)"  # a wallet,
     rf"|(?<![.-])(?:{_IBAN}|{_TELEPHONE})"
-    rf")|(?<=[(\"'=])//{_REST}+|(?<!\S)\\\\[\w.-]+\\{_REST}+",  # or a path on another host.
+    rf")|(?<=[(\"'=])//{_REST}+|(?<!\S)\\\\[\w.-]+\\{_REST}+"  # a path on another host,
+    r"|(?:(?<=href=[\"'])|(?<=src=[\"']))[^\"'>]+",  # or whatever a browser would follow.
     re.I,
 )
 _IS_MAIL = re.compile(rf"(?:mailto:)?({_MAIL})", re.I)

@@ -12,8 +12,11 @@ from remit.core.values import Json
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _JOINERS = frozenset(".@/\\:+-=?&%#~")
 _SCHEME = re.compile(r"\Ahttps?://", re.I)
+_PREFIX = re.compile(r"\A(?:https?://|\./(?=\w)|[#@](?=[^\W\d][\w-]*\Z))", re.I)
+_MAILBOX = re.compile(r'"?([^\W\d_][\w ]{0,80}?)"? ?<(.+)>')
 _COMMON_NUMBER = re.compile(r"\d{1,3}|(?:19|20)\d\d")
 _FILLERS = frozenset({"id", "ids", "no", "nr", "number", "of", "is", "to", "called", "named"})
+_NO_NAME = re.compile("an?|the|it|this|that|them|these|those|my|our|me|us|all|and|or|in|on|for")
 _AND = r"(?:,? (?:and|or|&) |, ?)"
 _AROUND = 80
 _MAX_MATCHES = 1000
@@ -44,8 +47,12 @@ def keys(value: Json) -> Iterator[str]:
 def values_in(argument: Json, schema: Json) -> Iterator[str]:
     """What the model chose in an argument: its values, each recipient in a string of them, made-up keys."""
     for _, text in leaves(argument):
-        parts = re.split(r"[,;] ?", text) if "@" in text else [text]
-        yield from parts if len(parts) > 1 and all(kind_of(part) == "mail" for part in parts) else [text]
+        parts = re.split(r"[,;] ?", text) if "@" in text else []
+        named = [match.groups() if (match := _MAILBOX.fullmatch(part)) else (part,) for part in parts]
+        if named and all(kind_of(each[-1]) == "mail" for each in named):
+            yield from (piece for each in named for piece in each)
+        else:
+            yield text
     if isinstance(argument, dict | list):
         declared = set(keys(schema))
         yield from (key for key in keys(argument) if key not in declared)
@@ -65,8 +72,8 @@ def words(name: str) -> frozenset[str]:
 
 
 def bare(value: str) -> str:
-    """A link as people type it."""
-    return _SCHEME.sub("", value.strip()).removesuffix("/")
+    """A link, a path, a channel or a handle as people type it."""
+    return _PREFIX.sub("", value.strip()).removesuffix("/")
 
 
 def holds_whole(text: str, folded: str, value: str, name: str | None = None, is_place: bool = False) -> bool:
@@ -78,10 +85,12 @@ def holds_whole(text: str, folded: str, value: str, name: str | None = None, is_
     value = value.strip()
     if not any(map(str.isalnum, value)):
         return bool(value) and text.strip() == value
-    forms = {value, value.removesuffix("/")} if "." in value else {value}
-    if kind_of(bare(value)) == "link":
+    forms = {value, value.removesuffix("/")} if "." in value or _SCHEME.match(value) else {value}
+    if not _SCHEME.match(value):
+        forms.add(_PREFIX.sub("", value))
+    elif kind_of(bare(value)) == "link" or re.match(r"localhost(?:[:/]|\Z)", bare(value)):
         forms |= {_SCHEME.sub("", value), bare(value)}
-    for form in forms:
+    for form in filter(None, forms):
         exact = "/" in _SCHEME.sub("", form)  # In a path or a link, letter case can lead elsewhere.
         haystack, needle = (text, form) if exact else (folded, fold(form))
         start = -1
@@ -105,7 +114,7 @@ def stands_alone(text: str, value: str) -> bool:
     """Whether the text, which holds the value, holds nothing else of its kind or shape."""
     if text.strip() == value.strip():
         return True
-    if kind := kind_of(value):
+    if (kind := kind_of(value)) and written_in(value):
         return len({fold(other) for other in written_in(text) if kind_of(other) == kind}) == 1
     tokens = {token.strip(".:") for token in re.findall(r"[\w./:-]+", text)}
     return sum(_shape(token) == _shape(value) for token in tokens) == 1
@@ -134,9 +143,9 @@ def _is_meant(before: str, found: str, after: str, name: str, is_place: bool) ->
     if _COMMON_NUMBER.fullmatch(found):
         is_id = not {"id", "ids"}.isdisjoint(_parts(name))  # "13 orders" says how many, and not which.
         return _is_called(before, "" if is_id else after, r"#?\d+", name)
-    if is_place and found.isalpha() and found.islower():
+    if is_place and (word := found.strip(".,;:!?()")).isalpha() and word.islower():
         is_marked = before.endswith(tuple("#@\"'`\u2018\u201c\u00ab")) or not (before or after)
-        return is_marked or _is_called(before, after, r"\w+", name)
+        return is_marked or (not _NO_NAME.fullmatch(word) and _is_called(before, after, r"\w+", name))
     if found.replace(" ", "").isdigit():
         numbers = (a for a in written_in(before[-40:] + found + after[:40]) if kind_of(a) == "number")
         return not any(found in number and found != number for number in numbers)

@@ -89,10 +89,8 @@ class Policy:
         """The rule, or "by predicate" if the arguments can make it stricter."""
         rules = self.rules_for(tool)
         fixed = max((rule for rule in rules if not callable(rule)), key=_BY_STRICTNESS.index, default="allow")
-        if (
-            fixed == "guarded" and tool.effect == "read" and not tool.delegates
-        ):  # The guard lets every read by.
-            fixed = "allow"
+        if fixed == "guarded" and (tool.effect == "read" or tool.delegates):
+            fixed = "allow"  # The guard never stops one.
         return "by predicate" if fixed != "deny" and any(map(callable, rules)) else fixed
 
     def _own_rules(self, tool: ToolSpec) -> list[Rule | Predicate]:
