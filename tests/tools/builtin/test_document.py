@@ -81,6 +81,16 @@ def test_docx_has_real_headings_lists_tables_and_links():
     assert document.core_properties.title == "Sales & costs"
 
 
+def test_a_numbered_list_inside_another_has_a_count_of_its_own():
+    document = docx.Document(BytesIO(render("1. a\n2. b\n   1. inner\n3. c", "docx")))
+    numbering = document.part.numbering_part.element
+    used = [
+        numbering.num_having_numId(p._p.pPr.numPr.numId.val).abstractNumId.val for p in document.paragraphs
+    ]
+    assert used[0] == used[1] == used[3] != used[2]
+    assert set(map(str, used)) <= set(numbering.xpath("w:abstractNum/@w:abstractNumId"))
+
+
 def test_markup_and_images_in_the_text_stay_text():
     body = render(LIVE, "html").decode().partition("<body")[2]
     assert not any(live in body for live in ("<script", "<img", "<b>", '"javascript', '"file'))

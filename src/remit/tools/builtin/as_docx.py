@@ -5,6 +5,7 @@ those are put in place directly, which keeps the time linear.
 """
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from io import BytesIO
 from itertools import count
 from typing import Any
@@ -46,7 +47,9 @@ class _Writer:
         self._width = section.page_width - section.left_margin - section.right_margin
         self._numbering = self._document.part.numbering_part.element
         style = self._document.styles["List Number"].element
-        self._decimal = self._numbering.num_having_numId(style.pPr.numPr.numId.val).abstractNumId.val
+        decimal = self._numbering.num_having_numId(style.pPr.numPr.numId.val).abstractNumId.val
+        (self._decimal,) = self._numbering.xpath(f"w:abstractNum[@w:abstractNumId={decimal}]")
+        self._counters: dict[int, int] = {}
         self._ids = count(1_000)
         self._lists: dict[int, int] = {}
         self._begun: set[Container] = set()
@@ -86,17 +89,28 @@ class _Writer:
             self._begun.add(nearest)
             paragraph._p.style = "ListBullet" if nearest.number is None else "ListNumber"
             if nearest.number is not None:
-                numbering = self._numbered(id(nearest.owner), nearest.number)
+                numbering = self._numbered(id(nearest.owner), nearest.number, len(inside))
                 paragraph._p.pPr.get_or_add_numPr().get_or_add_numId().val = numbering
 
-    def _numbered(self, key: int, start: int) -> int:
+    def _numbered(self, key: int, start: int, depth: int) -> int:
         """Each list needs a numbering of its own, or Word would count on from the last."""
         if key not in self._lists:
             self._lists[key] = next(self._ids)
-            numbering = CT_Num.new(self._lists[key], self._decimal)  # type: ignore[no-untyped-call]
+            numbering = CT_Num.new(self._lists[key], self._counter(depth))  # type: ignore[no-untyped-call]
             numbering.add_lvlOverride(0).add_startOverride(start)
             self._numbering.append(numbering)
         return self._lists[key]
+
+    def _counter(self, depth: int) -> int:
+        """Numberings of one definition share a count, so an inner list would restart the one around it."""
+        if depth not in self._counters:
+            self._counters[depth] = next(self._ids)
+            definition = deepcopy(self._decimal)
+            definition.set(qn("w:abstractNumId"), str(self._counters[depth]))
+            for link in list(definition.iter(qn("w:nsid"), qn("w:tmpl"), qn("w:pStyle"))):
+                link.getparent().remove(link)
+            self._decimal.addnext(definition)
+        return self._counters[depth]
 
     def _table(self, block: Block) -> None:
         if len(block.alignments) > _MAX_COLUMNS:
