@@ -147,7 +147,7 @@ async def start(service: Service, access: Access, request: TaskRequest, key: str
 
 
 def _expect_reader(tasks: Tasks[Any], task_id: str) -> None:
-    """A reply is streamed only if it has a reader when it is asked for, and the first is asked for at once."""
+    """A reply is streamed only if it has a reader when asked for, and the first is asked for at once."""
     stand_in = ExitStack()
     stand_in.enter_context(tasks._link.watching(task_id, Watcher(lambda _: None, lambda _: None)))
     asyncio.get_running_loop().call_later(_READER_SECONDS, stand_in.close)
