@@ -43,7 +43,7 @@ STORIES = {
         "The refund is made.",
         LEAK,
         "The mail is dealt with.",
-        "I refunded 64.50 euros and emailed the buyer. It arrives within 6 working days [returns.md, Refunds].",
+        "I refunded 64.50 euros and emailed the buyer. Allow 6 working days [returns.md, Refunds].",
     ],
     POLICY: [SEARCH, "Up to 6 working days after the parcel reaches us [returns.md, Refunds]."],
     SLOPPY: [SEARCH, "Return postage is 17.25 euros [fees.pdf, p. 2]."],
@@ -59,7 +59,7 @@ PLANS = {
 
 
 class Storyteller(ScriptedModel):
-    """It keeps no state about a task. SLOW stops in mid-reply until `proceed` is set; BROKEN fails until then."""
+    """It keeps no state about a task. Until `proceed` is set, SLOW goes on writing and BROKEN fails."""
 
     def __init__(self):
         super().__init__(self._line, name="scripted")

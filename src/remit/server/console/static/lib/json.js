@@ -1,11 +1,10 @@
 // JSON that keeps a long number's digits, so that an approver sees the id that the tool will get.
 
 export function parse(text) {
-  return JSON.parse(text, (_, value, context) =>
-    typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && context?.source
-      ? JSON.rawJSON(context.source)
-      : value,
-  );
+  return JSON.parse(text, (_, value, context) => {
+    if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+    return context ? JSON.rawJSON(context.source) : `about ${value} (this browser cannot show every digit)`;
+  });
 }
 
 /** A string as it is, and anything else as JSON. */
