@@ -35,6 +35,11 @@ class Server(NamedTuple):
     address: str
     run: Callable
 
+    def client(self, program, *arguments, input=None):
+        done = subprocess.run([_programs() / program, *arguments], input=input, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
     @contextmanager
     def crashed(self):
         self.run("pg_ctl", "stop", "-m", "immediate")

@@ -6,6 +6,7 @@ import time
 from remit import Agent, ToolError, tool
 from remit.testing import ScriptedModel
 from tests.players import player, resolve
+from tests.postgres import files_after_compacting
 
 
 class World:
@@ -68,6 +69,8 @@ class World:
         return self.agent(player(pattern, turns, answer), *extra, pattern=resolve(pattern), **options)
 
     def stored_bytes(self):
+        if isinstance(self.store, str):
+            return files_after_compacting(self.store)
         return b"".join(path.read_bytes() for path in self.store.parent.glob("remit.db*"))
 
 

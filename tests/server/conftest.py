@@ -7,7 +7,7 @@ from tests.server.serving import Obedient, Site
 
 
 @pytest.fixture
-def serve(world, monkeypatch):
+def serve(either_world, world, monkeypatch):
     """Starts a server for the shop's agent. `agent` holds more arguments for the agent."""
     monkeypatch.setenv("REMIT_EMBEDDER", "none")
     monkeypatch.setattr(upkeep, "ROUND_SECONDS", 0.05)

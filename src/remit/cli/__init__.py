@@ -19,6 +19,7 @@ from remit.cli import (
     racing,
     running,
     serving,
+    stores,
     tools,
 )
 from remit.core.errors import RemitError, UsageError
@@ -43,6 +44,7 @@ for group in (
     projects,
     mcp,
     serving,
+    stores,
     keys,
 ):
     app.add_typer(group.commands)

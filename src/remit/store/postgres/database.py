@@ -196,7 +196,7 @@ class PostgresDatabase:
             time.sleep(pause := min(pause * 2, 0.25))
 
     def _connect(self) -> psycopg.Connection[Any]:
-        options = self._options | {"client_encoding": "UTF8"}
+        options: dict[str, Any] = self._options | {"client_encoding": "UTF8"}
         raw = psycopg.connect(autocommit=True, context=ADAPTERS, cursor_factory=psycopg.RawCursor, **options)
         try:
             raw.execute(_SESSION.encode())

@@ -33,11 +33,11 @@ _UNUSED_GRAPHS = """
 
 
 class PgVector:
-    def __init__(self, database: PostgresDatabase) -> None:
+    def __init__(self, database: PostgresDatabase, then: str = "run `remit docs reindex`") -> None:
         """Installs the extension if it may. Raises UsageError, saying what is missing, if it is not there."""
         self._database = database
         if database.execute(_UNCONVERTED).rowcount:
-            _install(database)
+            _install(database, then)
         self.schema = _schema(database)
 
     def nearest(self, db: Session, project: ProjectRow, vector: Vector, limit: int) -> dict[int, float]:
@@ -130,19 +130,19 @@ def _schema(db: PostgresDatabase | Session) -> str:
     return str(db.execute(_EXTENSION).fetchone()[0])
 
 
-def _install(database: PostgresDatabase) -> None:
+def _install(database: PostgresDatabase, then: str) -> None:
     with database.writing(lock="pgvector") as db:
         if not db.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'").rowcount:
             raise UsageError(
                 f"Searching by meaning needs pgvector, which the server of {database.location} lacks. "
-                "Install it there, then run `remit docs reindex`."
+                f"Install it there, then {then}."
             )
         try:
             db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
         except psycopg.errors.InsufficientPrivilege:
             raise UsageError(
                 f"Searching by meaning needs pgvector, which is not enabled in {database.location}. "
-                "As a superuser, run CREATE EXTENSION vector in that database, then `remit docs reindex`."
+                f"As a superuser, run CREATE EXTENSION vector in that database, then {then}."
             ) from None
         if db.execute(_UNCONVERTED).rowcount:
             db.execute(f"ALTER TABLE vectors ALTER vector TYPE {_schema(db)}.vector")

@@ -1,0 +1,82 @@
+"""`remit store`: moving an installation from SQLite to PostgreSQL."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from remit.cli import options as o
+
+commands = typer.Typer()
+store = typer.Typer(help="Move a store from SQLite to PostgreSQL.", no_args_is_help=True)
+commands.add_typer(store, name="store")
+
+_SHOWN = ("tasks", "events", "keys", "files", "passages", "memories")
+_QUIET_SECONDS = 2.0
+
+
+@store.command()
+def copy(
+    source: Annotated[str, typer.Argument(metavar="FROM", help="A SQLite file.")],
+    target: Annotated[str, typer.Argument(metavar="TO", help="The postgresql:// URL of a new database.")],
+    as_json: o.AsJson = False,
+) -> None:
+    """Copy everything and verify it. The file is then read-only, so that no task goes on in both."""
+    from contextlib import closing
+
+    from remit.cli.console import INTERRUPTED, Console
+    from remit.cli.terminal import note
+    from remit.core.errors import UsageError
+    from remit.runtime.journal.process import is_dead
+    from remit.store import open_store
+    from remit.store.moving import existing_file
+    from remit.store.postgres.address import SCHEMES
+
+    told = time.monotonic()
+
+    def tell(table: str, rows: int) -> None:
+        nonlocal told
+        if time.monotonic() - told > _QUIET_SECONDS:
+            told = time.monotonic()
+            note(f"Copying {table}: {rows:,}")
+
+    if not source or not target.startswith(SCHEMES):
+        raise UsageError("Give a SQLite file to copy from, then a postgresql:// URL to copy to.")
+    with Console(as_json) as console, closing(open_store(source)) as old, closing(open_store(target)) as new:
+        from remit.store.postgres import copying
+        from remit.store.postgres.journal import PostgresStore
+
+        assert isinstance(new, PostgresStore)
+        try:
+            rows = copying.copy(existing_file(old), new.database, is_dead, tell)
+        except KeyboardInterrupt:
+            note("Interrupted. Nothing is lost: run the same command again.", "")
+            raise SystemExit(INTERRUPTED) from None
+        if as_json:
+            console.print_json({"from": old.location, "to": new.location, "rows": rows})
+        else:
+            console.print_text(
+                f"Copied and verified: {', '.join(f'{name} {rows[name]:,}' for name in _SHOWN)}."
+            )
+        note(f"{old.location} is now read-only. Set REMIT_STORE, or your agents' store, to the new URL.", "")
+
+
+@store.command()
+def reopen(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A SQLite file that was copied.")],
+    as_json: o.AsJson = False,
+) -> None:
+    """Go back to a file that was copied. A task that has since gone on in the copy can run again here."""
+    from contextlib import closing
+
+    from remit.cli.console import Console
+    from remit.store import moving, open_store
+
+    with Console(as_json) as console, closing(open_store(file)) as old:
+        was_closed = moving.reopen(old)
+        if as_json:
+            console.print_json({"store": old.location, "reopened": was_closed})
+        else:
+            console.print_text(
+                f"{old.location} {'takes writes again' if was_closed else 'was not read-only'}."
+            )
