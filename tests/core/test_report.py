@@ -42,6 +42,7 @@ def report(answer, first=None, **options):
         "1. First\n2) Second\n### Step 7: third",
         'It says "the bridge will open in May" and \u201cThe bridge ... if it\'s dry\u201d.',
         'The "new" B52 model.',
+        "It's the bridge's opening, in the owners' words: 'in May, if it's dry'.",
     ],
 )
 def test_figures_and_quotations_that_were_read_pass_in_any_format(answer):
@@ -55,6 +56,12 @@ def test_figures_and_quotations_that_were_read_pass_in_any_format(answer):
         ("It is 1910.", "1910"),
         ("About 33.4%.", "33.4"),
         ("Some 80 people.", "80"),
+        ("42.", "42"),
+        ("1. First\n- 500: the total", "500"),
+        ('"in May ... the bridge"', '"in May ... the bridge"'),
+        ("It says 'it won't open in May'.", '"it won\'t open in May"'),
+        ("It says \u2018closed for good\u2019.", '"closed for good"'),
+        ("Es hei\u00dft \u201eerst im Dezember\u201c.", '"erst im Dezember"'),
         ('It says "the bridge will close in May".', '"the bridge will close in May"'),
     ],
 )

@@ -10,9 +10,11 @@ MAX_CLAIMS = 200
 """Of each kind. Any more in one answer are not checked, and the report says so."""
 
 _FIGURE = re.compile(r"(?<![^\W\d]|[\d_])\d{1,30}(?:[.,'\u00a0\u202f]\d{1,30})*")
-_NUMBERING = re.compile(r"^[ \t#*>-]*(?:step )?\d{1,3}[.):](?!\d)", re.M | re.I)
+_NUMBERING = re.compile(r"^[ \t#*>-]*(step )?(\d{1,3})[.):](?!\d)(?=.*\w)", re.M | re.I)
 _QUOTATION = re.compile(
-    r'"([^"\n]{1,1000})"|\u201c([^\u201c\u201d]{1,1000})\u201d|\u00ab([^\u00ab\u00bb]{1,1000})\u00bb'
+    r'"([^"\n]{1,1000})"|[\u201c\u201e]([^\u201c\u201d\u201e]{1,1000})[\u201c\u201d]'
+    r"|\u00ab([^\u00ab\u00bb]{1,1000})\u00bb|\u300c([^\u300c\u300d]{1,1000})\u300d"
+    r"|(?<!\w)['\u2018](?=[^\W\d])((?:[^'\u2018\u2019\n]|['\u2019](?=\w)){1,1000}+)['\u2019]"
 )
 _BRACKETS = re.compile(
     r"\[([^\[\]\n]{1,500})\](?!\()|\(([^()\n]{1,300}, (?:pp?\.|pages?) ?[\d \u2013-]{1,20})\)"
@@ -58,7 +60,7 @@ def unverified(answer: str, evidence: Iterable[str], citations: Iterable[Citatio
     """The answer's figures and quotations that are in none of the texts."""
     for citation in citations:
         answer = answer.replace(citation.text, "")
-    figures = list(dict.fromkeys(_FIGURE.findall(_NUMBERING.sub("", answer))))
+    figures = list(dict.fromkeys(_FIGURE.findall(_unnumbered(answer))))
     quoted = dict.fromkeys("".join(groups).strip() for groups in _QUOTATION.findall(answer))
     quotations = [text for text in quoted if len(text) >= _SHORTEST_QUOTATION]
     open_figures = {figure: _readings(figure) for figure in figures[:MAX_CLAIMS]}
@@ -73,11 +75,33 @@ def unverified(answer: str, evidence: Iterable[str], citations: Iterable[Citatio
         if open_quotations:
             plain = _plain(text)
             open_quotations = {
-                q: parts for q, parts in open_quotations.items() if not all(p in plain for p in parts)
+                q: parts for q, parts in open_quotations.items() if not _in_order(parts, plain)
             }
     left = max(len(figures) - MAX_CLAIMS, 0) + max(len(quotations) - MAX_CLAIMS, 0)
     found = [*open_figures, *(f'"{shorten(text, 200)}"' for text in open_quotations)]
     return found + [f"{left:,} more, which were not checked"] * bool(left)
+
+
+def _unnumbered(answer: str) -> str:
+    """Without the numbers of a list's items. A line that only begins with a figure keeps it."""
+    seen = {0}
+
+    def drop(match: re.Match[str]) -> str:
+        if not match[1] and int(match[2]) - 1 not in seen:
+            return match[0]
+        seen.add(int(match[2]))
+        return ""
+
+    return _NUMBERING.sub(drop, answer)
+
+
+def _in_order(parts: list[str], text: str) -> bool:
+    at = 0
+    for part in parts:
+        if (at := text.find(part, at)) < 0:
+            return False
+        at += len(part)
+    return True
 
 
 def _readings(figure: str) -> set[str]:
