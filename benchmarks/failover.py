@@ -2,7 +2,7 @@
 
     python benchmarks/failover.py [--quick] [--json] [--without-intent-check]
     python benchmarks/failover.py --throughput [--slots 10] [--latency 1]
-    python benchmarks/failover.py --holding [--tasks 1000]
+    python benchmarks/failover.py --holding [--tasks 200]
 
 Each task has five steps and four effects that are not idempotent, and one task in five needs approval for
 each. An effect adds a line to a ledger that remit never reads. The provider is a stand-in with a fixed delay.
@@ -199,10 +199,10 @@ async def campaign(tasks: int, faults: list[str], seed: int, without_intent_chec
 
 
 def has_failed(result: dict[str, Any]) -> bool:
-    """A campaign in which no task was taken over has shown nothing, so it fails too."""
+    """A campaign with no takeover, or no stale intent, has shown nothing, so it fails too."""
     slow = result["takeover_s"] is None or result["takeover_s"] > TAKEOVER_TARGET
     harm = any(result[name] for name in ("lost", "repeated", "unreported", "stale_appends"))
-    return slow or harm or result["takeover_from_frozen_s"] is None
+    return slow or harm or not result["stale_intents_refused"]
 
 
 def stored_bytes(cluster: Cluster) -> tuple[int, int]:
@@ -259,9 +259,11 @@ async def holding(tasks: int, seconds: float = 15) -> dict[str, Any]:
         await cluster.at_rest(PATIENCE)
         provider.latency, (idle, little) = 3600, await sample()
         await cluster.submit([f"send p{number}" for number in range(tasks)])
-        async with asyncio.timeout(3 * PATIENCE):
-            while provider.open < tasks:
-                await asyncio.sleep(0.2)
+        give_up = time.monotonic() + 2 * PATIENCE
+        while provider.open < tasks:
+            if time.monotonic() > give_up:
+                raise SystemExit(f"Only {provider.open} tasks began: Temporal has no more CPU. Try fewer.")
+            await asyncio.sleep(0.2)
         held, much = await sample()
     return {
         "tasks": tasks,
@@ -294,7 +296,7 @@ def main() -> None:
         sizes = (given.slots, given.latency, given.rounds)
         result = {f"{count}_workers": asyncio.run(throughput(count, *sizes)) for count in (1, 2, 4)}
     elif given.holding:
-        result = asyncio.run(holding(given.tasks or 1000))
+        result = asyncio.run(holding(given.tasks or 200))
     else:
         tasks, faults = (100, QUICK) if given.quick else (500, FULL)
         result = asyncio.run(campaign(given.tasks or tasks, faults, given.seed, given.without_intent_check))

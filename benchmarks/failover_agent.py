@@ -3,13 +3,14 @@
 import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from remit import Agent, tool
 from remit.core.errors import TaskBusy
-from remit.core.events import CallFinished, CallStarted
-from remit.core.store import Append
+from remit.core.events import CallFinished, CallStarted, RunStarted
+from remit.core.store import Append, Lease
 from remit.runtime import gate
 from remit.runtime.journal import process
 
@@ -45,11 +46,17 @@ agent = Agent("openai:gpt-4o-mini", tools=[send, refund], policy={"send": "allow
 
 
 def record_writes(store: Any) -> None:
-    """Events do not say who wrote them, so each process keeps a list of the writes that it tried."""
-    append, append_all = store.append, store.append_all
+    """Events do not say who wrote them, so each process keeps a list of the writes that it tried.
+
+    A run stops at its first refusal, which is seldom of an intent. So one that has lost its task is also made
+    to try an intent, at the journal's true end, where nothing but its lease can stop it.
+    """
+    append, append_all, release = store.append, store.append_all, store.release
+    used: set[Lease] = set()
 
     def tell(one: Append, outcome: str) -> None:
         if one.lease is not None:
+            used.add(one.lease)
             has_intent = any(isinstance(event, CallStarted) for event in one.events)
             note("writes.jsonl", one.task_id, one.events[0].seq, has_intent, outcome)
 
@@ -69,7 +76,16 @@ def record_writes(store: Any) -> None:
             tell(one, "taken")
         return bool(taken)
 
-    store.append, store.append_all = noted_append, noted_append_all
+    def insist_and_release(self: Any, lease: Lease) -> None:
+        if lease in used:
+            events = self.read(lease.task_id)
+            if [e.process for e in events if isinstance(e, RunStarted)][-1] != lease.process:
+                intent = CallStarted(call="c1", seq=len(events) + 1)
+                with suppress(TaskBusy):
+                    self.append(lease.task_id, [intent], "running", lease=lease, durable=True)
+        release(self, lease)
+
+    store.append, store.append_all, store.release = noted_append, noted_append_all, insist_and_release
 
 
 # On one machine remit sees that a process has died, and skips the wait for its lease. Not so on several.

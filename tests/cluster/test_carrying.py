@@ -9,6 +9,7 @@ from remit import Agent, UsageError
 from remit.cluster import Temporal
 from remit.core.model import ModelError
 from remit.core.status import RUNNABLE
+from remit.runtime.calling.attempts import GRACE_SECONDS
 from remit.testing import ScriptedModel, call
 
 PRIVATE = "for-your-eyes-only"
@@ -173,7 +174,7 @@ async def test_one_projects_queue_does_not_hold_up_another(cluster, monkeypatch)
 
 
 async def test_an_outage_of_temporal_cuts_no_effect_short_and_loses_no_task(cluster, world, temporal):
-    async with cluster.node(takeover=1):
+    async with cluster.node(takeover=2):
         running = await cluster.host.start("slow_send")
         await asyncio.to_thread(world.entered.wait, 30)
         await asyncio.to_thread(temporal.crash)
@@ -187,7 +188,8 @@ async def test_an_outage_of_temporal_cuts_no_effect_short_and_loses_no_task(clus
                 assert [(await cluster.rested(task)).status for task in accepted] == ["completed"] * 2
         finally:
             await asyncio.to_thread(temporal.up)
-        await cluster.described(running, has_ended)  # Temporal has given up on the run, which goes on.
+        await (await cluster.workflow(running)).terminate()  # As if Temporal had lost its data too.
+        await asyncio.sleep(GRACE_SECONDS + 1.5)
         world.release.set()
         assert [call.outcome for call in (await cluster.rested(running)).calls] == ["succeeded"]
     assert world.effects == [f"slow {PRIVATE}"]

@@ -27,13 +27,15 @@ WINDOW = 32
 """Tasks of one project in Temporal's queue. The rest wait in the store, and hold no other project up."""
 POLL_SECONDS = 0.5
 _PAUSE_SECONDS = 0.05
-_SOON, _LATER = 1.0, 10.0
+_SOON, _LATER = 1.0, 30.0
+"""Seconds until a task that still waits is offered again, in case its workflow is gone."""
 
 
 class _Offer(NamedTuple):
     head: int
     """The length of the task's journal. If that has changed, the task has run since."""
-    again_at: float
+    at: float
+    wait: float
 
 
 class Relay:
@@ -77,7 +79,8 @@ class Relay:
         heads = await self._work.link.look(self._heads, self._slots.troubled() if self._slots else ())
         self._offers = {id: offer for id, offer in self._offers.items() if heads.get(id) == offer.head}
         now = time.monotonic()
-        due = [id for id in heads if id not in self._offers or self._offers[id].again_at < now]
+        fresh = {id for id, offer in self._offers.items() if now < offer.at + offer.wait}
+        due = [id for id in heads if id not in fresh]
         started = False
         for first in range(0, len(due), WINDOW):
             offers = (self._offer(client, id, heads[id]) for id in due[first : first + WINDOW])
@@ -96,7 +99,8 @@ class Relay:
 
     async def _offer(self, client: Client, task_id: str, head: int) -> bool:
         started = await workflow.start(client, self._work.agent, task_id, self._takeover)
-        # A workflow that was already open may be the last run's, and about to end without seeing the news.
-        sure = started or task_id in self._offers
-        self._offers[task_id] = _Offer(head, time.monotonic() + (_LATER if sure else _SOON))
+        wait = _LATER
+        if not started and head > 1:  # The open workflow may be the last run's, and just about to end.
+            wait = min(2 * self._offers[task_id].wait, _LATER) if task_id in self._offers else _SOON
+        self._offers[task_id] = _Offer(head, time.monotonic(), wait)
         return started

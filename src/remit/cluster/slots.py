@@ -14,8 +14,8 @@ from remit.cluster.workflow import ACTIVITY, TaskWorkflow, queue_of
 from remit.core.errors import TaskBusy, TaskNotFound
 from remit.runtime.service.carrier import Work, log_trouble
 
-_BEATS = 3
-"""Heartbeats in one takeover time."""
+_BEATS = 2
+"""Heartbeats in one takeover time. Each is a write for Temporal, and a late one costs no task its lease."""
 _LONGEST_DELAY = 10
 _GOODBYE_SECONDS = 3.0
 
