@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from remit.server.credentials import sign_in_link
@@ -44,11 +45,8 @@ def test_a_key_signs_in_and_an_ended_session_keeps_the_page_and_the_draft(visit,
     expect(page.get_by_text("Your session has ended")).to_be_visible()
     sign_in(site.user("ann").key.key)
     expect(page.get_by_label("Goal")).to_have_value("Half a thought")
-    for where, words in (
-        ("shop/tasks/t0", "Not found"),
-        ("shop/x", "No such page"),
-        ("x", "No such project"),
-    ):
+    nowhere = {"shop/tasks/t0": "Not found", "shop/x": "No such page", "x": "No such project"}
+    for where, words in nowhere.items():
         page.goto(f"{site.url}/#/{where}")
         expect(page.get_by_role("heading", name=words)).to_be_visible()
 
@@ -87,7 +85,9 @@ def test_documents_are_uploaded_searched_downloaded_and_removed(visit, ann):
     upload(("empty.txt", b""), (name, content := POLICIES[0].read_bytes()))
     uploads = page.get_by_role("list", name="Uploads").get_by_role("listitem")
     expect(uploads).to_contain_text([re.compile("Not added.*empty"), "Added"])
-    upload((name, b"Something else."))
+    dropped = page.evaluate_handle("new DataTransfer()")
+    dropped.evaluate("(data, name) => data.items.add(new File(['Something else.'], name))", name)
+    page.locator(".dropzone").dispatch_event("drop", {"dataTransfer": dropped})
     button(page.get_by_role("dialog"), "Cancel").click()
     expect(uploads.last).to_contain_text("Skipped")
     with page.expect_download() as download:
@@ -157,10 +157,8 @@ def test_usage_is_charted_and_an_unknown_price_is_not_shown_as_free(visit, site,
     expect(page.locator(".figures")).to_contain_text(f"≥ {cost}")
     chart = page.get_by_role("img", name="Tokens")
     expect(chart.locator(".column")).to_have_count(7)
-    assert (
-        chart.locator(".series-0").bounding_box()["height"]
-        > chart.locator(".series-1").bounding_box()["height"]
-    )
+    read, written = (bar.bounding_box()["height"] for bar in chart.locator(".column span").all())
+    assert read / written == pytest.approx(usage["input_tokens"] / usage["output_tokens"], rel=0.05)
 
 
 def test_every_page_fits_a_small_phone_and_the_theme_follows_the_system_until_chosen(visit, ann):
@@ -182,9 +180,7 @@ def test_the_files_are_served_to_anyone_and_nothing_beside_them_is(site):
     nobody = site.client()
     script = nobody.get("/console/main.js")
     assert script.headers["content-type"].startswith("text/javascript")
-    assert (
-        nobody.get("/console/main.js", headers={"If-None-Match": script.headers["etag"]}).status_code == 304
-    )
+    assert nobody.get(script.url, headers={"If-None-Match": script.headers["etag"]}).status_code == 304
     assert not re.search("unsafe|http|[*]", nobody.get("/").headers["content-security-policy"])
     for path in ("/console/", "/console/lib", "/console/%2e%2e/__init__.py"):
         assert nobody.get(path).json()["error"]["code"] == "not_found"

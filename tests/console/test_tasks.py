@@ -109,6 +109,23 @@ def test_the_inbox_settles_each_kind_and_a_new_item_joins_at_the_end(visit, ann,
     assert ann.rested(mail["id"])["status"] == "completed" and shop.effects == [("courier", 1042), MAILED]
 
 
+def test_a_click_meant_for_a_card_that_has_gone_does_not_approve_the_next(visit, ann, shop):
+    _, top = ann.run(SHIPPED), ann.run(SHIPPED)
+    page = visit(ann, "inbox")
+    button(page, "Approve").first.hover()
+    aim = button(page, "Approve").first.bounding_box()
+    # The page's animations stand still, so that the moment after the cards have moved lasts.
+    page.context.new_cdp_session(page).send("Animation.setPlaybackRate", {"playbackRate": 0})
+    ann.decide(top, "reject")
+    expect(page.get_by_role("article")).to_have_count(1)
+    assert button(page, "Approve").bounding_box() == aim
+    sent = []
+    page.on("request", lambda request: sent.append(request.method))
+    page.mouse.click(aim["x"] + 9, aim["y"] + 9)
+    go_to(page, "Usage")
+    assert set(sent) == {"GET"} and shop.effects == []
+
+
 def test_markup_from_a_user_a_model_a_tool_or_a_document_stays_text(visit, ann):
     ann.put("/v1/documents/<b>bold.txt", content=MARKUP)
     ann.post("/v1/memories", json={"text": MARKUP})
@@ -224,7 +241,7 @@ def test_the_list_filters_and_pages_and_a_task_shows_its_doubts_or_resumes(visit
 
 
 def test_a_chat_keeps_its_turns_and_asks_before_it_drops_one(visit, ann, shop):
-    page = visit(ann, "chat")
+    page = visit(ann, "chat", viewport={"width": 390, "height": 640})
 
     def say(text):
         page.get_by_label("Message").fill(text)
@@ -247,6 +264,7 @@ def test_a_chat_keeps_its_turns_and_asks_before_it_drops_one(visit, ann, shop):
     page.reload()
     expect(page.locator(".bubble")).to_have_text(["Hello", SHIPPED, VAGUE, "Never mind"])
     expect(page.get_by_text("Stopped by ann")).to_be_visible()
+    expect(page.locator(".said").last).to_be_in_viewport()
 
 
 def test_a_page_on_another_port_cannot_approve_with_the_session(visit, ann, site, shop):

@@ -88,6 +88,7 @@ async function show() {
   }
   visit.abort();
   const { signal } = (visit = new AbortController());
+  app.querySelector("dialog")?.close();
   const project = names.includes(place.project) ? place.project : usual;
   const arriving = !frame;
   if (arriving || frame.project !== project) {
@@ -106,7 +107,9 @@ async function show() {
   }
   if (signal.aborted) return;
   main.replaceChildren(h("div.page", content));
-  document.title = `${main.querySelector("h1")?.textContent.slice(0, 60) ?? "Console"} · remit`;
+  const title = main.querySelector("h1, h2"); // A failure has only the second.
+  title?.setAttribute("aria-level", 1);
+  document.title = `${title?.textContent.slice(0, 60) ?? "Console"} · remit`;
   scrollTo(0, 0);
   const wanted = main.querySelector("[data-arrive]");
   if (wanted) wanted.focus();
@@ -115,7 +118,8 @@ async function show() {
 
 async function draw(place, project, signal) {
   if (!project) return empty("No project yet", "Ask an admin to add you to one, with `remit members set`.");
-  if (project !== place.project) return empty("No such project", "It does not exist, or your key does not reach it.");
+  if (project !== place.project)
+    return empty("No such project", "It does not exist, or your key does not reach it.");
   const page = PAGES.get(place.section)?.[place.id ? 1 : 0];
   if (!page) return empty("No such page", "Check the address, or choose a section.");
   // Read for each page, since a role can change. It decides only what is offered: the server decides the rest.
@@ -135,7 +139,10 @@ async function draw(place, project, signal) {
   });
 }
 
-signals.addEventListener("unauthenticated", () => me && askForKey("Your session has ended. Sign in to go on."));
+signals.addEventListener(
+  "unauthenticated",
+  () => me && askForKey("Your session has ended. Sign in to go on."),
+);
 signals.addEventListener("reached", () => showConnection(true));
 signals.addEventListener("unreachable", () => showConnection(!me));
 addEventListener("hashchange", () => (location.hash.startsWith("#signin=") ? start() : me && show()));

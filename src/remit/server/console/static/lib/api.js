@@ -23,7 +23,9 @@ export class Refusal extends Error {
 export const path = (texts, ...values) => String.raw({ raw: texts }, ...values.map(encodeURIComponent));
 
 export function withQuery(url, query = {}) {
-  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().map((value) => [name, value]),
+  );
   const text = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
   return text ? `${url}?${text}` : url;
 }
@@ -38,7 +40,10 @@ export async function open(method, url, { query, body, key, signal } = {}) {
   if (response.ok) return response;
   if (response.status === 401 && url !== "/v1/session") signals.dispatchEvent(new Event("unauthenticated"));
   const said = await response.json().catch(() => null); // A proxy's error is not JSON.
-  throw new Refusal(response.status, said?.error?.message ?? `The server answered with status ${response.status}.`);
+  throw new Refusal(
+    response.status,
+    said?.error?.message ?? `The server answered with status ${response.status}.`,
+  );
 }
 
 function lost(error) {
@@ -64,7 +69,8 @@ let unanswered = null;
 /** A POST that starts something. Sent again after a lost response, it starts nothing twice. */
 export async function postOnce(url, body, query) {
   const print = JSON.stringify([url, body, query]);
-  if (unanswered?.print !== print) unanswered = { print, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  if (unanswered?.print !== print)
+    unanswered = { print, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   const result = await send("POST", url, { body, query, key: unanswered.key });
   unanswered = null;
   return result;

@@ -47,8 +47,12 @@ export function sync(parent, parts) {
     after.set(key, { print, element });
     if (!old?.element || !element || old.element === element) continue;
     const details = element.querySelectorAll("details");
-    old.element.querySelectorAll("details").forEach((each, n) => each.open && details[n]?.toggleAttribute("open", true));
-    const twin = [...element.querySelectorAll(FOCUSABLE)][[...old.element.querySelectorAll(FOCUSABLE)].indexOf(focused)];
+    old.element
+      .querySelectorAll("details")
+      .forEach((each, n) => each.open && details[n]?.toggleAttribute("open", true));
+    const twin = [...element.querySelectorAll(FOCUSABLE)][
+      [...old.element.querySelectorAll(FOCUSABLE)].indexOf(focused)
+    ];
     // Never onto another button: the next key press would do what nobody chose.
     if (twin && (twin.tagName !== "BUTTON" || twin.textContent === focused.textContent)) refocus = twin;
   }

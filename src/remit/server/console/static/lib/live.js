@@ -32,8 +32,9 @@ export class LiveTask {
     this.#stale = true;
     if (this.#reading) return;
     this.#reading = true;
-    for (let failures = 0; this.#stale && this.#wanted; ) {
+    for (let failures = 0; this.#stale && this.#wanted;) {
       this.#stale = false;
+      const began = performance.now();
       try {
         this.task = await api.get(path`/v1/tasks/${this.task.id}`, {}, this.signal);
         failures = 0;
@@ -44,7 +45,9 @@ export class LiveTask {
       }
       this.#paint();
       this.#follow();
-      await pause(failures ? retryDelay(failures) : BETWEEN_READS_MS, this.signal);
+      // A long journal, or a busy server, is asked less often.
+      const rest = Math.max(BETWEEN_READS_MS, Math.min(2 * (performance.now() - began), 3000));
+      await pause(failures ? retryDelay(failures) : rest, this.signal);
     }
     this.#reading = false;
   };

@@ -17,7 +17,7 @@ export async function readEvents(taskId, after, signal, onEvent) {
     const response = await open("GET", path`/v1/tasks/${taskId}/events`, { query, signal: line.signal });
     if (response.status === 204) return;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", read; !(read = await reader.read()).done; ) {
+    for (let rest = "", read; !(read = await reader.read()).done;) {
       clearTimeout(watchdog);
       watchdog = setTimeout(hangUp, SILENCE_MS);
       const lines = (rest + read.value).split("\n");

@@ -13,7 +13,7 @@ import { listing } from "../views/listing.js";
 import { confirmed } from "../views/notices.js";
 import { activity } from "../views/progress.js";
 import { effectsMade } from "../views/report.js";
-import { empty, heading } from "../views/states.js";
+import { empty, heading, note } from "../views/states.js";
 import { steering } from "../views/steering.js";
 import { clipped, facts, when } from "../views/text.js";
 
@@ -22,20 +22,41 @@ export async function chatPage(page) {
     load: (before) => page.get("/v1/conversations", { before, limit: 20 }),
     key: (chat) => chat.id,
     draw: ({ id, title, created_at: since }) =>
-      h("li", h("a", { href: page.to("chat", id), "aria-current": id === page.id && "page" }, h("bdi", title || "Untitled"), when(since))),
+      h(
+        "li",
+        h(
+          "a",
+          { href: page.to("chat", id), "aria-current": id === page.id && "page" },
+          h("bdi", title || "Untitled"),
+          when(since),
+        ),
+      ),
     empty: () => h("p.quiet", "Your chats will be listed here."),
   });
   const thread = conversation(page);
-  const [agents] = await Promise.all([page.get("/v1/agents"), chats.refresh(), page.id && thread.loadEarlier()]);
-  const fresh = page.id && page.can("member") && h("a.button", { href: page.to("chat") }, icon("plus"), "New chat");
+  const [agents] = await Promise.all([
+    page.get("/v1/agents"),
+    chats.refresh(),
+    page.id && thread.loadEarlier(),
+  ]);
+  const fresh =
+    page.id && page.can("member") && h("a.button", { href: page.to("chat") }, icon("plus"), "New chat");
   const invitation = page.can("member")
-    ? empty("Start a chat", "The agent remembers the earlier turns, and asks here when a call needs approval.", "chat")
+    ? empty(
+        "Start a chat",
+        "The agent remembers the earlier turns, and asks here when a call needs approval.",
+        "chat",
+      )
     : empty("Chat is for members", "As a viewer you can read each turn, under Tasks.", "chat");
   return [
     heading("Chat", "Each turn is a task, which the project can read.", fresh),
     h(
       "div.chat",
-      h("div.thread", page.id ? thread.element : invitation, page.can("member") && messageForm(page, agents.items, thread)),
+      h(
+        "div.thread",
+        page.id ? thread.element : invitation,
+        page.can("member") && messageForm(page, agents.items, thread),
+      ),
       h("nav", { "aria-label": "Your chats" }, h("h2.eyebrow", "Your chats"), chats.element),
     ),
   ];
@@ -44,14 +65,15 @@ export async function chatPage(page) {
 function conversation(page) {
   const [turns, earlier] = [h("ol.turns", { "aria-live": "polite" }), h("div.listing-foot")];
   const lives = [];
+  const toEnd = () => turns.closest(".thread")?.scrollIntoView({ block: "end" });
   let before = null;
 
   function follow(task) {
     const reply = h("div.reply.stack");
     const draw = (live) => {
-      const atEnd = innerHeight + scrollY > document.body.scrollHeight - 80;
+      const atEnd = reply.isConnected && turns.getBoundingClientRect().bottom < innerHeight;
       sync(reply, replyParts(page, live));
-      if (atEnd && reply.isConnected) scrollTo(0, document.body.scrollHeight);
+      if (atEnd) toEnd();
     };
     const live = new LiveTask(task, page.signal, draw);
     draw(live);
@@ -60,11 +82,16 @@ function conversation(page) {
   }
 
   async function loadEarlier() {
-    const { items, next } = await page.get(path`/v1/conversations/${page.id}/messages`, { before, limit: 15 });
+    const { items, next } = await page.get(path`/v1/conversations/${page.id}/messages`, {
+      before,
+      limit: 15,
+    });
     const tasks = await Promise.all(items.map((item) => page.get(path`/v1/tasks/${item.task}`)));
     turns.prepend(...tasks.reverse().map(follow));
     before = next;
-    sync(earlier, [["more", Boolean(next), (more) => more && action("button", loadEarlier, "Show earlier turns")]]);
+    sync(earlier, [
+      ["more", Boolean(next), (more) => more && action("button", loadEarlier, "Show earlier turns")],
+    ]);
   }
 
   return {
@@ -73,8 +100,9 @@ function conversation(page) {
     isOpen: () => lives.some((live) => !hasEnded(live.task)),
     add(task) {
       turns.append(follow(task));
-      scrollTo(0, document.body.scrollHeight);
+      toEnd();
     },
+    toEnd,
   };
 }
 
@@ -95,7 +123,12 @@ function replyParts(page, live) {
       steering(page, live),
     );
   return [
-    ["draft", step && live.draftOf(step), (text) => text && h("div.prose.writing", { dir: "auto", "aria-hidden": "true" }, text)],
+    ["lost", live.lost?.message, (message) => message && note("bad", "alert", message)],
+    [
+      "draft",
+      step && live.draftOf(step),
+      (text) => text && h("div.prose.writing", { dir: "auto", "aria-hidden": "true" }, text),
+    ],
     ["doing", doing.textContent, () => doing],
     ...decisionParts(page, live),
     ["answer", [task.status, task.answer, task.report], () => answerView(page, task)],
@@ -106,26 +139,43 @@ function replyParts(page, live) {
 
 function messageForm(page, agents, thread) {
   const onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey || event.isComposing) return;
+    if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey || event.isComposing)
+      return;
     event.preventDefault();
     element.requestSubmit();
   };
-  const attributes = { rows: 1, "aria-label": "Message", placeholder: "Write a message", "data-arrive": true, onkeydown };
+  const attributes = {
+    rows: 1,
+    "aria-label": "Message",
+    placeholder: "Write a message",
+    "data-arrive": true,
+    onkeydown,
+  };
   const text = draftArea(`${page.project}/chat/${page.id ?? ""}`, attributes);
+  text.addEventListener("focus", thread.toEnd, { once: true }); // It has the focus on arrival.
   const agent = agentChoice(agents);
   let id = page.id;
 
   async function send() {
     const supersede = thread.isOpen();
-    const consequence = "The last turn has not ended. Sending this stops it, and what it waits for is not done.";
+    const consequence =
+      "The last turn has not ended. Sending this stops it, and what it waits for is not done.";
     if (supersede && !(await confirmed("Stop the last turn?", consequence, "Stop and send"))) return;
     id ??= (await api.post("/v1/conversations", { agent: agent.value }, { project: page.project })).id;
-    const task = await postOnce(path`/v1/conversations/${id}/messages`, { text: text.value, supersede, stream: true });
+    const task = await postOnce(path`/v1/conversations/${id}/messages`, {
+      text: text.value,
+      supersede,
+      stream: true,
+    });
     text.sent();
     if (page.id) thread.add(task);
     else location.hash = page.to("chat", id);
   }
 
-  const element = form("form.composer.message", send, h("div.buttons", text, !page.id && agent, h("button.primary", "Send")));
+  const element = form(
+    "form.composer.message",
+    send,
+    h("div.buttons", text, !page.id && agent, h("button.primary", "Send")),
+  );
   return element;
 }

@@ -15,7 +15,9 @@ export async function documentPage(page) {
   const citedPage = Number(cite?.match(/\b(?:pp?\.?|pages?) ?(\d+)\S*$/)?.[1]);
   const citedHeading = cite?.slice(page.id.length + ", ".length);
   const isCited = (passage) =>
-    String(passage.piece) === wanted || passage.page === citedPage || (citedHeading && passage.cite.endsWith(citedHeading));
+    String(passage.piece) === wanted ||
+    passage.page === citedPage ||
+    (citedHeading && passage.cite.endsWith(citedHeading));
   let [next, found] = [1, false];
 
   async function readOn() {
@@ -24,7 +26,14 @@ export async function documentPage(page) {
       const cited = isCited(passage);
       const where = passage.page ? `Page ${passage.page}` : passage.heading;
       const attributes = cited && !found ? { tabindex: -1, "data-arrive": true } : {};
-      passages.append(h(cited ? "li.cited" : "li", attributes, where && h("p.eyebrow", where), h("div.prose", { dir: "auto" }, passage.text)));
+      passages.append(
+        h(
+          cited ? "li.cited" : "li",
+          attributes,
+          where && h("p.eyebrow", where),
+          h("div.prose", { dir: "auto" }, passage.text),
+        ),
+      );
       [next, found] = [passage.piece + 1, found || cited];
     }
     const more = items.reduce((chars, passage) => chars + passage.text.length, 0) > FULL_READ_CHARS;
@@ -40,7 +49,11 @@ export async function documentPage(page) {
       backTo(page.to("documents"), "Documents"),
       h("a.button.push", { href: downloadUrl(page, page.id), download: true }, icon("download"), "Download"),
     ),
-    h("header.stack.tight", h("h1.goal", { dir: "auto" }, page.id), h("p.quiet", "Its passages, as a model reads them.")),
+    h(
+      "header.stack.tight",
+      h("h1.goal", { dir: "auto" }, page.id),
+      h("p.quiet", "Its passages, as a model reads them."),
+    ),
     h("div.narrow", passages, foot),
   ];
 }

@@ -12,7 +12,8 @@ import { empty, heading, note } from "../views/states.js";
 import { facts, marked, when } from "../views/text.js";
 import { uploader } from "../views/upload.js";
 
-export const downloadUrl = (page, name, generated) => withQuery(path`/v1/documents/${name}`, { project: page.project, generated });
+export const downloadUrl = (page, name, generated) =>
+  withQuery(path`/v1/documents/${name}`, { project: page.project, generated });
 
 export async function documentsPage(page) {
   let generated = page.query.generated === "true";
@@ -22,10 +23,23 @@ export async function documentsPage(page) {
     draw: (file) => row(page, file, generated, list.refresh),
     empty: () =>
       generated
-        ? empty("No task has written a file", "What an agent saves with `save_document` is kept here.", "documents")
-        : empty("No documents yet", "Agents search what is added here, and cite it in their answers.", "documents"),
+        ? empty(
+            "No task has written a file",
+            "What an agent saves with `save_document` is kept here.",
+            "documents",
+          )
+        : empty(
+            "No documents yet",
+            "Agents search what is added here, and cite it in their answers.",
+            "documents",
+          ),
   });
-  const query = h("input", { type: "search", "aria-label": "Search the documents", placeholder: "Search the documents", value: page.query.q });
+  const query = h("input", {
+    type: "search",
+    "aria-label": "Search the documents",
+    placeholder: "Search the documents",
+    value: page.query.q,
+  });
   const results = h("div");
 
   async function search() {
@@ -48,7 +62,15 @@ export async function documentsPage(page) {
     page.can("member") && uploader(page, () => list.refresh().catch(() => null)),
     h(
       "div.filters",
-      segments("Kind", [[false, "Documents"], [true, "Written by tasks"]], generated, changeKind),
+      segments(
+        "Kind",
+        [
+          [false, "Documents"],
+          [true, "Written by tasks"],
+        ],
+        generated,
+        changeKind,
+      ),
       form("form.search", search, query, h("button", "Search")),
     ),
     results,
@@ -58,7 +80,8 @@ export async function documentsPage(page) {
 function row(page, file, generated, refresh) {
   const { name } = file;
   async function remove() {
-    if (!(await confirmed(`Remove ${name}?`, "The file and its passages are erased for good.", "Remove"))) return;
+    if (!(await confirmed(`Remove ${name}?`, "The file and its passages are erased for good.", "Remove")))
+      return;
     await api.delete(path`/v1/documents/${name}`, { project: page.project, generated });
     toast(`Removed ${name}.`);
     await refresh();
@@ -67,7 +90,9 @@ function row(page, file, generated, refresh) {
     "li",
     h(
       "div",
-      generated ? h("bdi.title", name) : h("a.title", { href: page.to("documents", name), dir: "auto" }, name),
+      generated
+        ? h("bdi.title", name)
+        : h("a.title", { href: page.to("documents", name), dir: "auto" }, name),
       facts(
         bytes(file.size),
         file.pages && plural(file.pages, "page"),
@@ -76,18 +101,41 @@ function row(page, file, generated, refresh) {
         file.task && h("a", { href: page.to("tasks", file.task) }, "Its task"),
       ),
     ),
-    h("a.button.bare", { href: downloadUrl(page, name, generated), download: true, "aria-label": `Download ${name}`, title: "Download" }, icon("download")),
-    page.can("member") && action("button.bare", remove, { "aria-label": `Remove ${name}`, title: "Remove" }, icon("remove")),
+    h(
+      "a.button.bare",
+      {
+        href: downloadUrl(page, name, generated),
+        download: true,
+        "aria-label": `Download ${name}`,
+        title: "Download",
+      },
+      icon("download"),
+    ),
+    page.can("member") &&
+      action("button.bare", remove, { "aria-label": `Remove ${name}`, title: "Remove" }, icon("remove")),
   );
 }
 
 function hits(page, q, { items, notice }) {
-  const words = new Map((q.toLowerCase().match(/[\p{L}\p{N}]{3,}/gu) ?? []).slice(0, 50).map((word) => [word, (text) => h("mark", text)]));
+  const words = new Map(
+    (q.toLowerCase().match(/[\p{L}\p{N}]{3,}/gu) ?? [])
+      .slice(0, 50)
+      .map((word) => [word, (text) => h("mark", text)]),
+  );
   const hit = ({ name, piece, cite, text }) =>
-    h("li", h("div", h("a.title", { href: page.to("documents", name, { piece }) }, cite), h("p.prose.excerpt", { dir: "auto" }, marked(text, words, "i"))));
+    h(
+      "li",
+      h(
+        "div",
+        h("a.title", { href: page.to("documents", name, { piece }) }, cite),
+        h("p.prose.excerpt", { dir: "auto" }, marked(text, words, "i")),
+      ),
+    );
   return h(
     "div.stack",
     notice && note("plain", "question", notice),
-    items.length ? h("ul.rows", { "aria-label": "Passages found" }, items.map(hit)) : empty("No passage matches", "Try other words.", "documents"),
+    items.length
+      ? h("ul.rows", { "aria-label": "Passages found" }, items.map(hit))
+      : empty("No passage matches", "Try other words.", "documents"),
   );
 }

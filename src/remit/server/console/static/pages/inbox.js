@@ -12,13 +12,22 @@ export async function inboxPage(page) {
     load: (before) => page.get("/v1/inbox", { before, limit: 20 }),
     key: (item) => `${item.task.id} ${item.kind} ${item.id}`,
     draw: card,
-    empty: () => empty("Nothing is waiting", "Approvals, questions and unknown outcomes appear here as they come.", "inbox"),
+    empty: () =>
+      empty(
+        "Nothing is waiting",
+        "Approvals, questions and unknown outcomes appear here as they come.",
+        "inbox",
+      ),
     steady: true,
   });
 
   function card(item) {
     const { id, goal, caller, agent, updated_at: since } = item.task;
-    const context = h("div", h("a.title", { href: page.to("tasks", id), dir: "auto" }, goal), facts(caller, agent, when(since)));
+    const context = h(
+      "div",
+      h("a.title", { href: page.to("tasks", id), dir: "auto" }, goal),
+      facts(caller, agent, when(since)),
+    );
     return decisionCard(page, { id, owner: caller }, item, { onDecided: list.refresh, context });
   }
 
@@ -26,5 +35,8 @@ export async function inboxPage(page) {
   page.recount();
   // Not while somebody types: newer items could push theirs off the page.
   poll(() => list.element.querySelector("textarea:focus") ?? list.refresh(), 2000, page.signal);
-  return [heading("Inbox", "These tasks do nothing more until someone decides."), h("div.narrow", list.element)];
+  return [
+    heading("Inbox", "These tasks do nothing more until someone decides."),
+    h("div.narrow", list.element),
+  ];
 }

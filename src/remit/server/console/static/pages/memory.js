@@ -14,13 +14,27 @@ import { facts, when } from "../views/text.js";
 
 const SCOPES = {
   user: { name: "Mine here", reach: "your tasks in this project", add: "member", forget: "member" },
-  long_term: { name: "Mine everywhere", reach: "your tasks in every project", add: "member", forget: "member" },
-  project: { name: "The project's", reach: "everybody's tasks in this project", add: "admin", forget: "approver" },
+  long_term: {
+    name: "Mine everywhere",
+    reach: "your tasks in every project",
+    add: "member",
+    forget: "member",
+  },
+  project: {
+    name: "The project's",
+    reach: "everybody's tasks in this project",
+    add: "admin",
+    forget: "approver",
+  },
 };
 
 export async function memoryPage(page) {
   let scope = Object.hasOwn(SCOPES, page.query.scope) ? page.query.scope : "user";
-  const query = h("input", { type: "search", "aria-label": "Search the memories", placeholder: "Search the memories" });
+  const query = h("input", {
+    type: "search",
+    "aria-label": "Search the memories",
+    placeholder: "Search the memories",
+  });
   const list = listing("ul.rows", {
     load: (before) => page.get("/v1/memories", { scope, q: query.value.trim(), before }),
     key: (memory) => memory.id,
@@ -50,7 +64,11 @@ export async function memoryPage(page) {
       "div.split",
       h(
         "div.stack",
-        h("div.filters", segments("Whose", scopes, scope, changeScope), form("form.search", list.restart, query, h("button", "Search"))),
+        h(
+          "div.filters",
+          segments("Whose", scopes, scope, changeScope),
+          form("form.search", list.restart, query, h("button", "Search")),
+        ),
         adding,
         list.element,
       ),
@@ -60,7 +78,11 @@ export async function memoryPage(page) {
 }
 
 function addForm(page, scope, refresh) {
-  const attributes = { rows: 1, "aria-label": "New memory", placeholder: `A fact for ${SCOPES[scope].reach}` };
+  const attributes = {
+    rows: 1,
+    "aria-label": "New memory",
+    placeholder: `A fact for ${SCOPES[scope].reach}`,
+  };
   const text = draftArea(`${page.project}/memory`, attributes);
   async function add() {
     await api.post("/v1/memories", { text: text.value, scope }, { project: page.project });
@@ -73,8 +95,15 @@ function addForm(page, scope, refresh) {
 function row(page, memory, refresh) {
   async function forget() {
     if (!(await confirmed("Forget this memory?", memory.text, "Forget"))) return;
-    const { tasks } = await api.delete(path`/v1/memories/${memory.id}`, { project: page.project, scope: memory.scope });
-    toast(tasks.length ? `Forgotten. A copy stays in ${plural(tasks.length, "task")} until purged.` : "Forgotten.");
+    const { tasks } = await api.delete(path`/v1/memories/${memory.id}`, {
+      project: page.project,
+      scope: memory.scope,
+    });
+    toast(
+      tasks.length
+        ? `Forgotten. A copy stays in ${plural(tasks.length, "task")} until purged.`
+        : "Forgotten.",
+    );
     await refresh();
   }
   return h(
@@ -89,14 +118,20 @@ function row(page, memory, refresh) {
       ),
     ),
     !memory.trusted && badge("Untrusted", "warn", "alert"),
-    page.can(SCOPES[memory.scope].forget) && action("button.bare", forget, { "aria-label": "Forget", title: "Forget" }, icon("remove")),
+    page.can(SCOPES[memory.scope].forget) &&
+      action("button.bare", forget, { "aria-label": "Forget", title: "Forget" }, icon("remove")),
   );
 }
 
 function instructions(page, url, text) {
   const about = h("p.quiet", "The project's agents obey these, whoever starts the task. Admins change them.");
-  if (!page.can("admin")) return panel("Standing instructions", about, h("p.prose", text || "There are none."));
+  if (!page.can("admin"))
+    return panel("Standing instructions", about, h("p.prose", text || "There are none."));
   const area = h("textarea", { rows: 5, dir: "auto", "aria-label": "Instructions", value: text });
   const save = () => api.put(url, { text: area.value }).then(() => toast("Saved the instructions."));
-  return panel("Standing instructions", about, form("form.stack", save, area, h("div.buttons", h("button", "Save"))));
+  return panel(
+    "Standing instructions",
+    about,
+    form("form.stack", save, area, h("div.buttons", h("button", "Save"))),
+  );
 }

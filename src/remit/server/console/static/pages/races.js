@@ -23,18 +23,30 @@ export async function racesPage(page) {
           facts(race.user, Object.keys(race.tasks).join(", "), when(race.created_at)),
         ),
       ),
-    empty: () => empty("No races yet", "A race shows which pattern suits a goal, and what each one costs.", "races"),
+    empty: () =>
+      empty("No races yet", "A race shows which pattern suits a goal, and what each one costs.", "races"),
   });
-  const [agents, patterns] = await Promise.all([page.get("/v1/agents"), page.get("/v1/patterns"), list.refresh()]);
+  const [agents, patterns] = await Promise.all([
+    page.get("/v1/agents"),
+    page.get("/v1/patterns"),
+    list.refresh(),
+  ]);
   return [
-    heading("Races", "One goal under several patterns, side by side. Racers may read, and every other call is denied."),
+    heading(
+      "Races",
+      "One goal under several patterns, side by side. Racers may read, and every other call is denied.",
+    ),
     page.can("member") && raceForm(page, agents.items, patterns.items),
     list.element,
   ];
 }
 
 function raceForm(page, agents, patterns) {
-  const goal = draftArea(`${page.project}/race`, { rows: 2, "aria-label": "Goal", placeholder: "What should each pattern try?" });
+  const goal = draftArea(`${page.project}/race`, {
+    rows: 2,
+    "aria-label": "Goal",
+    placeholder: "What should each pattern try?",
+  });
   const agent = agentChoice(agents);
   const choice = ({ name, use, avoid, costs }) =>
     h(
@@ -49,10 +61,20 @@ function raceForm(page, agents, patterns) {
   async function start() {
     const chosen = [...choices.querySelectorAll(":checked")].map((box) => box.value);
     if (chosen.length < 2) throw new Error("Choose at least two patterns.");
-    const race = await postOnce("/v1/races", { goal: goal.value, agent: agent.value, patterns: chosen }, { project: page.project });
+    const race = await postOnce(
+      "/v1/races",
+      { goal: goal.value, agent: agent.value, patterns: chosen },
+      { project: page.project },
+    );
     goal.sent();
     location.hash = page.to("races", race.id);
   }
 
-  return form("form.composer", start, goal, choices, h("div.buttons", agent, h("button.primary.push", "Start race")));
+  return form(
+    "form.composer",
+    start,
+    goal,
+    choices,
+    h("div.buttons", agent, h("button.primary.push", "Start race")),
+  );
 }

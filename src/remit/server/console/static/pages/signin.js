@@ -7,7 +7,12 @@ import { brand } from "../views/shell.js";
 import { note } from "../views/states.js";
 
 export function signInPage(why, onSignedIn) {
-  const key = h("input.mono", { type: "password", required: true, autocomplete: "current-password", placeholder: "remit_…" });
+  const key = h("input.mono", {
+    type: "password",
+    required: true,
+    autocomplete: "current-password",
+    placeholder: "remit_…",
+  });
   const submit = async () => onSignedIn(await api.post("/v1/session", { key: key.value }));
   return h(
     "main.alone",

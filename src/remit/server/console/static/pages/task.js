@@ -31,7 +31,13 @@ export async function taskPage(page) {
     const { task } = live;
     const { report, purged } = task;
     sync(status, [["status", task.status, statusBadge]]);
-    sync(controls, [["all", [task.status, task.cancelled_by, purged], () => h("div.buttons", steering(page, live), erasing(page, live))]]);
+    sync(controls, [
+      [
+        "all",
+        [task.status, task.cancelled_by, purged],
+        () => h("div.buttons", steering(page, live), erasing(page, live)),
+      ],
+    ]);
     sync(top, [
       ["title", [task.goal, task.pattern], () => title(page, task)],
       ["spending", [task.usage, workingSeconds(task)], () => spending(task)],
@@ -43,7 +49,13 @@ export async function taskPage(page) {
     ]);
     sync(trace, traceParts(live));
     const doing = isWorking(task) && task.steps.at(-1)?.status !== "running" && activity(task);
-    sync(now, [["now", [doing.textContent, task.steps.length], () => doing || (!task.steps.length && h("p.quiet", "No step was taken."))]]);
+    sync(now, [
+      [
+        "now",
+        [doing.textContent, task.steps.length],
+        () => doing || (!task.steps.length && h("p.quiet", "No step was taken.")),
+      ],
+    ]);
     sync(side, [
       ["plan", [task.plans, task.progress, task.status], () => planPanel(task)],
       ["report", report, () => reportPanel(task)],
@@ -90,13 +102,21 @@ function erasing(page, live) {
   const { task } = live;
   if (!page.can("admin") || !hasEnded(task)) return null;
   async function purge() {
-    const consequence = "Its goal, replies, arguments and results are erased for good. Who did what, and when, remains.";
+    const consequence =
+      "Its goal, replies, arguments and results are erased for good. Who did what, and when, remains.";
     if (!(await confirmed("Purge this task?", consequence, "Purge"))) return;
     await api.post(path`/v1/tasks/${task.id}/purge`);
     live.refresh();
   }
   async function remove() {
-    if (!(await confirmed("Delete this task?", "Its whole journal is erased for good. What it spent still counts.", "Delete"))) return;
+    if (
+      !(await confirmed(
+        "Delete this task?",
+        "Its whole journal is erased for good. What it spent still counts.",
+        "Delete",
+      ))
+    )
+      return;
     await api.delete(path`/v1/tasks/${task.id}`);
     location.replace(page.to("tasks"));
   }
@@ -109,6 +129,8 @@ function memoriesPanel(memories) {
 }
 
 function notesPanel(notes) {
-  const items = Object.entries(notes).map(([label, value]) => h("details.aside", h("summary", label), clipped("pre.block", asText(value))));
+  const items = Object.entries(notes).map(([label, value]) =>
+    h("details.aside", h("summary", label), clipped("pre.block", asText(value))),
+  );
   return items.length > 0 && panel("The pattern's notes", items);
 }

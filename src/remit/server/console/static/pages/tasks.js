@@ -19,7 +19,11 @@ const GROUPS = [
 ];
 
 export async function tasksPage(page) {
-  const filter = { show: page.query.show ?? "", agent: page.query.agent ?? "", caller: page.query.caller ?? "" };
+  const filter = {
+    show: page.query.show ?? "",
+    agent: page.query.agent ?? "",
+    caller: page.query.caller ?? "",
+  };
   const list = listing("ul.rows", {
     load: (before) => {
       const status = GROUPS.find(([name]) => name === filter.show)?.[2];
@@ -30,9 +34,19 @@ export async function tasksPage(page) {
     empty: () =>
       Object.values(filter).some(Boolean)
         ? empty("No task matches", "Try another filter.", "tasks")
-        : empty("No tasks yet", page.can("member") ? "Give the agent a goal above, and watch it work." : "They appear here as members start them.", "tasks"),
+        : empty(
+            "No tasks yet",
+            page.can("member")
+              ? "Give the agent a goal above, and watch it work."
+              : "They appear here as members start them.",
+            "tasks",
+          ),
   });
-  const [agents, patterns] = await Promise.all([page.get("/v1/agents"), page.get("/v1/patterns"), list.refresh()]);
+  const [agents, patterns] = await Promise.all([
+    page.get("/v1/agents"),
+    page.get("/v1/patterns"),
+    list.refresh(),
+  ]);
   poll(list.refresh, 3000, page.signal);
 
   const change = (name, value) => {
@@ -42,7 +56,11 @@ export async function tasksPage(page) {
   };
   const choice = (name, label, any, values) => {
     const options = [...new Set([...values, filter[name]])].filter(Boolean).map((value) => [value, value]);
-    return select({ "aria-label": label, onchange: (event) => change(name, event.target.value) }, [["", any], ...options], filter[name]);
+    return select(
+      { "aria-label": label, onchange: (event) => change(name, event.target.value) },
+      [["", any], ...options],
+      filter[name],
+    );
   };
   return [
     heading("Tasks", `Everything that agents have been asked to do in ${page.project}.`),
@@ -50,7 +68,13 @@ export async function tasksPage(page) {
     h(
       "div.filters",
       segments("Status", GROUPS, filter.show, (value) => change("show", value)),
-      (agents.items.length > 1 || filter.agent !== "") && choice("agent", "Filter by agent", "Any agent", agents.items.map((agent) => agent.name)),
+      (agents.items.length > 1 || filter.agent !== "") &&
+        choice(
+          "agent",
+          "Filter by agent",
+          "Any agent",
+          agents.items.map((agent) => agent.name),
+        ),
       choice("caller", "Started by", "Anyone", [page.user]),
     ),
     list.element,
@@ -59,5 +83,9 @@ export async function tasksPage(page) {
 
 function row(page, task) {
   const title = h("a.title", { href: page.to("tasks", task.id), dir: "auto" }, task.goal || "(purged)");
-  return h("li", h("div", title, facts(task.caller, task.agent, task.conversation && "chat", when(task.created_at))), statusBadge(task.status));
+  return h(
+    "li",
+    h("div", title, facts(task.caller, task.agent, task.conversation && "chat", when(task.created_at))),
+    statusBadge(task.status),
+  );
 }

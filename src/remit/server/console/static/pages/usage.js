@@ -10,14 +10,24 @@ import { figure } from "../views/progress.js";
 import { empty, heading, note, panel } from "../views/states.js";
 
 const PERIODS = [7, 30, 90];
-const NOTHING = { steps: 0, input_tokens: 0, cached_tokens: 0, output_tokens: 0, estimated_steps: 0, unpriced_steps: 0, known_cost: 0 };
+const NOTHING = {
+  steps: 0,
+  input_tokens: 0,
+  cached_tokens: 0,
+  output_tokens: 0,
+  estimated_steps: 0,
+  unpriced_steps: 0,
+  known_cost: 0,
+};
 
 export async function usagePage(page) {
   let days = PERIODS.find((period) => String(period) === page.query.days) ?? 30;
   const view = listing("div", {
     load: async () => {
       const period = days;
-      const tables = await Promise.all(["day", "model", "caller"].map((by) => page.get("/v1/usage", { by, days: period })));
+      const tables = await Promise.all(
+        ["day", "model", "caller"].map((by) => page.get("/v1/usage", { by, days: period })),
+      );
       return { items: tables[0].items.length ? [[period, ...tables.map((table) => table.items)]] : [] };
     },
     key: () => "usage",
@@ -29,7 +39,12 @@ export async function usagePage(page) {
     view.restart();
   };
   await view.refresh();
-  const periods = segments("Period", PERIODS.map((period) => [period, `${period} days`]), days, change);
+  const periods = segments(
+    "Period",
+    PERIODS.map((period) => [period, `${period} days`]),
+    days,
+    change,
+  );
   return [heading("Usage", "Tokens and estimated cost, by UTC day.", periods), view.element];
 }
 
@@ -42,24 +57,46 @@ function report(page, period, byDay, byModel, byCaller) {
     return byDay.find((row) => row.day === day) ?? { ...NOTHING, day };
   });
   const [today, { quota }] = [days.at(-1), page.settings];
-  const against = (label, used, cap, say) => cap != null && figure(label, say(used), `of ${say(cap)}`, used / cap);
-  const tokens = [["in", (day) => day.input_tokens], ["out", (day) => day.output_tokens]];
+  const against = (label, used, cap, say) =>
+    cap != null && figure(label, say(used), `of ${say(cap)}`, used / cap);
+  const tokens = [
+    ["in", (day) => day.input_tokens],
+    ["out", (day) => day.output_tokens],
+  ];
   const most = (rows) => rows.toSorted((a, b) => tokensOf(b) - tokensOf(a));
   return h(
     "div.stack",
     h(
       "dl.figures",
       figure("Cost", costOf(total)),
-      figure("Tokens in", compact(total.input_tokens), total.cached_tokens > 0 && `${compact(total.cached_tokens)} cached`),
+      figure(
+        "Tokens in",
+        compact(total.input_tokens),
+        total.cached_tokens > 0 && `${compact(total.cached_tokens)} cached`,
+      ),
       figure("Tokens out", compact(total.output_tokens)),
       figure("Steps", count(total.steps)),
       against("Tokens today", tokensOf(today), quota.tokens_per_day, compact),
       against("Cost today", today.known_cost, quota.cost_per_day, dollars),
     ),
-    total.unpriced_steps > 0 && note("warn", "question", `The cost leaves out ${plural(total.unpriced_steps, "step")} whose model has no known price.`),
-    total.estimated_steps > 0 && note("plain", "question", `The tokens of ${plural(total.estimated_steps, "step")} are estimates.`),
-    h("div.pair", dailyChart("Tokens", days, tokens, compact), dailyChart("Cost", days, [["spent", (day) => day.known_cost]], dollars)),
-    h("div.pair", panel("By model", table("Model", "model", most(byModel))), panel("By user", table("User", "caller", most(byCaller)))),
+    total.unpriced_steps > 0 &&
+      note(
+        "warn",
+        "question",
+        `The cost leaves out ${plural(total.unpriced_steps, "step")} whose model has no known price.`,
+      ),
+    total.estimated_steps > 0 &&
+      note("plain", "question", `The tokens of ${plural(total.estimated_steps, "step")} are estimates.`),
+    h(
+      "div.pair",
+      dailyChart("Tokens", days, tokens, compact),
+      dailyChart("Cost", days, [["spent", (day) => day.known_cost]], dollars),
+    ),
+    h(
+      "div.pair",
+      panel("By model", table("Model", "model", most(byModel))),
+      panel("By user", table("User", "caller", most(byCaller))),
+    ),
     h("details.panel.aside", h("summary", "Each day, as a table"), table("Day", "day", byDay)),
   );
 }
@@ -71,7 +108,11 @@ function costOf({ steps, unpriced_steps: unpriced, known_cost: known }) {
 
 function table(title, name, rows) {
   const row = (each) =>
-    h("tr", h("th", { scope: "row" }, each[name]), [count(each.steps), count(tokensOf(each)), costOf(each)].map((text) => h("td", text)));
+    h(
+      "tr",
+      h("th", { scope: "row" }, each[name]),
+      [count(each.steps), count(tokensOf(each)), costOf(each)].map((text) => h("td", text)),
+    );
   const head = [title, "Steps", "Tokens", "Cost"].map((text) => h("th", { scope: "col" }, text));
   return h("table", h("thead", h("tr", head)), h("tbody", rows.map(row)));
 }

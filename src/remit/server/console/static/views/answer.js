@@ -8,7 +8,8 @@ import { note } from "./states.js";
 import { clipped, marked } from "./text.js";
 
 export function answerView(page, task) {
-  if (task.purged) return note("plain", "remove", "This task's content was purged. Who did what, and when, remains.");
+  if (task.purged)
+    return note("plain", "remove", "This task's content was purged. Who did what, and when, remains.");
   if (!hasEnded(task)) return task.stop_reason && ending(task);
   return h("div.answer.stack", ending(task), caveats(task), task.answer && words(page, task));
 }

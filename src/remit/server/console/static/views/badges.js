@@ -21,7 +21,8 @@ const EFFECTS = {
   irreversible: ["bad", "It cannot be undone."],
 };
 
-export const badge = (words, tone = "plain", sign = null) => h(`span.badge.${tone}`, sign && icon(sign), words);
+export const badge = (words, tone = "plain", sign = null) =>
+  h(`span.badge.${tone}`, sign && icon(sign), words);
 export const statusBadge = (status) => badge(...(STATUSES[status] ?? [status]));
 export const meaningOf = (effect) => EFFECTS[effect]?.[1];
 
@@ -33,7 +34,8 @@ export function callBadge(call) {
   if (call.outcome === "succeeded") return badge("Succeeded", "good", "check");
   if (call.outcome === "unknown") return badge("Outcome unknown", "warn", "question");
   if (call.decision === "rejected") return badge("Rejected", "bad", "barred");
-  if (call.outcome === "failed") return call.attempts ? badge("Failed", "bad", "cross") : badge("Not run", "bad", "barred");
+  if (call.outcome === "failed")
+    return call.attempts ? badge("Failed", "bad", "cross") : badge("Not run", "bad", "barred");
   if (call.decision === "undecided") return statusBadge("approval_required");
   return statusBadge(call.attempts ? "running" : "pending");
 }

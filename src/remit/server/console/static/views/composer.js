@@ -6,7 +6,12 @@ import { effectTag } from "./badges.js";
 import { draftArea, field, form, select } from "./forms.js";
 import { failure, loading } from "./states.js";
 
-const CAPS = { max_steps: "Steps", max_tokens: "Tokens", max_cost: "Cost in dollars", max_seconds: "Working seconds" };
+const CAPS = {
+  max_steps: "Steps",
+  max_tokens: "Tokens",
+  max_cost: "Cost in dollars",
+  max_seconds: "Working seconds",
+};
 const RULES = { allow: "runs unasked", guarded: "guarded", ask: "asks first", deny: "denied" };
 
 /** Shown only if there is a choice. */
@@ -16,20 +21,36 @@ export function agentChoice(agents, attributes = {}) {
 }
 
 export function composer(page, agents, patterns) {
-  const goal = draftArea(`${page.project}/task`, { rows: 2, "aria-label": "Goal", placeholder: "What should the agent do?" });
+  const goal = draftArea(`${page.project}/task`, {
+    rows: 2,
+    "aria-label": "Goal",
+    placeholder: "What should the agent do?",
+  });
   const agent = agentChoice(agents, { onchange: changeAgent });
   const [usual, tools] = [h("option", { value: "" }), h("div.tools")];
-  const pattern = h("select", { "aria-label": "Pattern" }, usual, patterns.map(({ name, use }) => h("option", { title: use }, name)));
+  const pattern = h(
+    "select",
+    { "aria-label": "Pattern" },
+    usual,
+    patterns.map(({ name, use }) => h("option", { title: use }, name)),
+  );
   const caps = Object.keys(CAPS).map((name) =>
     h("input", { name, type: "number", min: 0, step: name === "max_cost" ? "any" : 1 }),
   );
   const limits = h(
     "div.limits.stack",
     { hidden: true },
-    h("div.grid", caps.map((input) => field(CAPS[input.name], input))),
+    h(
+      "div.grid",
+      caps.map((input) => field(CAPS[input.name], input)),
+    ),
     h("fieldset", h("legend", "Tools that it may use"), tools),
   );
-  const toggle = h("button.bare", { type: "button", "aria-expanded": "false", onclick: () => showLimits(limits.hidden) }, "Limits");
+  const toggle = h(
+    "button.bare",
+    { type: "button", "aria-expanded": "false", onclick: () => showLimits(limits.hidden) },
+    "Limits",
+  );
   limits.addEventListener("invalid", () => showLimits(true), true);
 
   function showLimits(shown) {
@@ -58,14 +79,18 @@ export function composer(page, agents, patterns) {
 
   async function start() {
     const boxes = [...tools.querySelectorAll("input")];
-    const budget = caps.filter((input) => input.value !== "").map((input) => [input.name, input.valueAsNumber]);
+    const budget = caps
+      .filter((input) => input.value !== "")
+      .map((input) => [input.name, input.valueAsNumber]);
     const request = {
       goal: goal.value,
       agent: agent.value,
       stream: true,
       pattern: pattern.value || null,
       budget: budget.length ? Object.fromEntries(budget) : null,
-      tools: boxes.every((box) => box.checked) ? null : boxes.filter((box) => box.checked).map((box) => box.value),
+      tools: boxes.every((box) => box.checked)
+        ? null
+        : boxes.filter((box) => box.checked).map((box) => box.value),
     };
     const task = await postOnce("/v1/tasks", request, { project: page.project });
     goal.sent();
@@ -73,7 +98,13 @@ export function composer(page, agents, patterns) {
   }
 
   changeAgent();
-  return form("form.composer", start, goal, h("div.buttons", agent, pattern, toggle, h("button.primary.push", "Start task")), limits);
+  return form(
+    "form.composer",
+    start,
+    goal,
+    h("div.buttons", agent, pattern, toggle, h("button.primary.push", "Start task")),
+    limits,
+  );
 }
 
 function toolChoice({ name, description, effect, rule, refusal }) {

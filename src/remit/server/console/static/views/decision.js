@@ -21,7 +21,10 @@ export function decisionCard(page, task, item, { onDecided, context }) {
   const [title, sign, draw] = KINDS[item.kind];
 
   async function decide(verb, body, done) {
-    const url = verb === "answer" ? path`/v1/tasks/${task.id}/answer` : path`/v1/tasks/${task.id}/calls/${item.id}/${verb}`;
+    const url =
+      verb === "answer"
+        ? path`/v1/tasks/${task.id}/answer`
+        : path`/v1/tasks/${task.id}/calls/${item.id}/${verb}`;
     try {
       await api.post(url, body);
       toast(done);
@@ -46,16 +49,21 @@ export function decisionCard(page, task, item, { onDecided, context }) {
     h("div.stack", context, draw(page, task, item, decide)),
   );
   // The second half of a double click on Edit or Cancel would land on a button that approves.
-  card.addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+  card.addEventListener(
+    "click",
+    (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault(),
+  );
   return settle(card);
 }
 
 function approval(page, task, item, decide) {
   const why = item.message && h("p.why", item.message);
-  if (!page.can("approver")) return [why, argumentList(item), h("p.quiet", "An approver has to decide this.")];
+  if (!page.can("approver"))
+    return [why, argumentList(item), h("p.quiet", "An approver has to decide this.")];
   const barred = page.settings.separate_approver && task.owner === page.user;
   const body = h("div");
-  const button = (words, onclick, disabled) => h("button", { type: "button", onclick, disabled, name: words }, words);
+  const button = (words, onclick, disabled) =>
+    h("button", { type: "button", onclick, disabled, name: words }, words);
 
   function review(returnTo) {
     const buttons = h(
@@ -71,7 +79,11 @@ function approval(page, task, item, decide) {
   }
 
   function open(from, submit, content, commit) {
-    const buttons = h("div.buttons", commit, button("Cancel", () => review(from)));
+    const buttons = h(
+      "div.buttons",
+      commit,
+      button("Cancel", () => review(from)),
+    );
     const element = form("form.stack", submit, content, buttons);
     element.addEventListener("keydown", (event) => event.key === "Escape" && review(from));
     fill(body, element).querySelector("textarea").focus();
@@ -81,9 +93,18 @@ function approval(page, task, item, decide) {
     const editors = Object.entries(item.arguments).map((argument) => editor(item, argument));
     const submit = () => {
       const changes = editors.flatMap((each) => each.change());
-      return decide("approve", changes.length ? { arguments: Object.fromEntries(changes) } : {}, `Approved ${item.tool}.`);
+      return decide(
+        "approve",
+        changes.length ? { arguments: Object.fromEntries(changes) } : {},
+        `Approved ${item.tool}.`,
+      );
     };
-    open("Edit", submit, editors.map((each) => each.element), h("button.primary", "Approve with changes"));
+    open(
+      "Edit",
+      submit,
+      editors.map((each) => each.element),
+      h("button.primary", "Approve with changes"),
+    );
   }
 
   function reject() {
@@ -100,7 +121,11 @@ function approval(page, task, item, decide) {
 /** Only what was changed is sent, so the rest stays exactly as it was proposed. */
 function editor(item, [name, value]) {
   const isText = typeof value === "string" && !hasUnseen(value); // In JSON, those can be seen and removed.
-  const area = h("textarea.mono", { rows: 1, spellcheck: "false", value: isText ? value : escapeUnseen(JSON.stringify(value, null, 2)) });
+  const area = h("textarea.mono", {
+    rows: 1,
+    spellcheck: "false",
+    value: isText ? value : escapeUnseen(JSON.stringify(value, null, 2)),
+  });
   const original = area.value;
   const change = () => {
     if (area.value === original) return [];
@@ -125,19 +150,27 @@ function argumentList(item) {
 function originOf({ origins }, name) {
   if (!Object.hasOwn(origins, name)) return null;
   const words = h("span", spelt(sentence(origins[name])));
-  return origins[name].includes("untrusted data") ? h("p.origin.suspect", icon("alert"), words) : h("p.origin", words);
+  return origins[name].includes("untrusted data")
+    ? h("p.origin.suspect", icon("alert"), words)
+    : h("p.origin", words);
 }
 
 function question(page, task, item, decide) {
   const asked = h("p.prose", { dir: "auto" }, item.message);
-  if (!page.canSteer(task.owner)) return [asked, h("p.quiet", `${task.owner} or an approver has to answer this.`)];
-  const area = draftArea(`${task.id}/${item.id}`, { rows: 2, "aria-label": "Your answer", placeholder: "Your answer" });
+  if (!page.canSteer(task.owner))
+    return [asked, h("p.quiet", `${task.owner} or an approver has to answer this.`)];
+  const area = draftArea(`${task.id}/${item.id}`, {
+    rows: 2,
+    "aria-label": "Your answer",
+    placeholder: "Your answer",
+  });
   const submit = () => decide("answer", { text: area.value, question: item.id }, "Answered.").then(area.sent);
   return [asked, form("form.stack", submit, area, h("div.buttons", h("button.primary", "Answer")))];
 }
 
 function unknownOutcome(page, task, item, decide) {
-  const advice = "This call started, and may or may not have taken effect. Check, and say which. It is not run again.";
+  const advice =
+    "This call started, and may or may not have taken effect. Check, and say which. It is not run again.";
   const shown = [h("p", advice), item.message && h("p.why", item.message), argumentList(item)];
   if (!page.can("approver")) return [shown, h("p.quiet", "An approver has to resolve this.")];
   const result = h("textarea", { rows: 1, dir: "auto" });
@@ -151,7 +184,10 @@ function unknownOutcome(page, task, item, decide) {
     h("button", { value: "succeeded" }, icon("check"), "It took effect"),
     h("button", { value: "failed" }, icon("cross"), "It did not"),
   );
-  return [shown, form("form.stack", submit, field("Its result, if it took effect (optional)", result), buttons)];
+  return [
+    shown,
+    form("form.stack", submit, field("Its result, if it took effect (optional)", result), buttons),
+  ];
 }
 
 /** A live task's cards, as parts for `sync`. */

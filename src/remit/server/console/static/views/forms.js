@@ -23,10 +23,15 @@ export function form(selector, submit, ...children) {
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     problem.textContent = "";
-    once(element, () => submit(event.submitter?.value), (message) => (problem.textContent = message));
+    once(
+      element,
+      () => submit(event.submitter?.value),
+      (message) => (problem.textContent = message),
+    );
   });
   element.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.target.tagName !== "TEXTAREA") return;
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.target.tagName !== "TEXTAREA")
+      return;
     event.preventDefault();
     element.requestSubmit();
   });
@@ -44,13 +49,21 @@ export const field = (label, control) => h("label.field", h("span", label), cont
 
 /** `options` holds `[value, words]` pairs. */
 export function select(attributes, options, chosen) {
-  return h("select", attributes, options.map(([value, words]) => h("option", { value, selected: value === chosen }, words)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, words]) => h("option", { value, selected: value === chosen }, words)),
+  );
 }
 
 /** One choice of a few, side by side. */
 export function segments(label, options, chosen, onChoice) {
   const choice = ([value, words]) =>
-    h("label", h("input", { type: "radio", name: label, checked: value === chosen, onchange: () => onChoice(value) }), words);
+    h(
+      "label",
+      h("input", { type: "radio", name: label, checked: value === chosen, onchange: () => onChoice(value) }),
+      words,
+    );
   return h("div.segments", { role: "radiogroup", "aria-label": label }, options.map(choice));
 }
 

@@ -26,7 +26,10 @@ export function listing(selector, { load, key, draw, empty, steady = false }) {
     if (steady && order.some((each) => !found.has(each))) settle(rows);
     order = [...new Set([...(steady ? order : []), ...found.keys()])].filter((each) => found.has(each));
     // A steady item is drawn once: it may hold what somebody is typing.
-    sync(rows, order.map((each) => [each, steady || found.get(each), () => draw(found.get(each))]));
+    sync(
+      rows,
+      order.map((each) => [each, steady || found.get(each), () => draw(found.get(each))]),
+    );
     sync(foot, [
       ["empty", found.size || next ? null : empty().textContent, (words) => words && empty()],
       ["more", Boolean(next), (more) => more && action("button", showMore, "Show more")],

@@ -15,7 +15,8 @@ export function toast(words, tone = "good") {
 export function showConnection(up) {
   const place = document.getElementById("connection");
   if (up) fill(place);
-  else if (!place.firstChild) fill(place, h("p.toast", icon("spinner"), "Reconnecting. This page may be out of date."));
+  else if (!place.firstChild)
+    fill(place, h("p.toast", icon("spinner"), "Reconnecting. This page may be out of date."));
 }
 
 export function confirmed(question, consequence, verb) {
@@ -27,7 +28,11 @@ export function confirmed(question, consequence, verb) {
       { method: "dialog" },
       h("h2", question),
       h("p.quiet", consequence),
-      h("div.buttons.end", h("button", { autofocus: true }, "Cancel"), h("button.danger", { value: "yes" }, verb)),
+      h(
+        "div.buttons.end",
+        h("button", { autofocus: true }, "Cancel"),
+        h("button.danger", { value: "yes" }, verb),
+      ),
     ),
   );
   document.getElementById("app").append(dialog);

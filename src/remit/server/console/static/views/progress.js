@@ -9,7 +9,11 @@ import { panel } from "./states.js";
 export const bar = (share) => h("span.bar", { "--share": Math.min(share || 0, 1), "aria-hidden": "true" });
 
 export function figure(label, value, beside, share) {
-  return h("div", h("dt", label), h("dd", h("strong", value), " ", h("span.quiet", beside), share != null && bar(share)));
+  return h(
+    "div",
+    h("dt", label),
+    h("dd", h("strong", value), " ", h("span.quiet", beside), share != null && bar(share)),
+  );
 }
 
 /** The journal's clock moves only at an event, so the time since the last one is added. */
@@ -20,13 +24,16 @@ export function workingSeconds({ status, usage, updated_at: updated }) {
 
 export function spending(task) {
   const { usage, budget } = task;
-  const meter = (label, used, cap, say, mark = "") => figure(label, mark + say(used), `of ${say(cap)}`, used / cap);
+  const meter = (label, used, cap, say, mark = "") =>
+    figure(label, mark + say(used), `of ${say(cap)}`, used / cap);
   return h(
     "dl.figures",
     meter("Steps", usage.steps, budget.max_steps, count),
     meter("Calls", usage.tool_calls, budget.max_tool_calls, count),
     meter("Tokens", tokensOf(usage), budget.max_tokens, compact, usage.estimated ? "~" : ""),
-    usage.cost == null ? figure("Cost", "Unknown", "no price", 0) : meter("Cost", usage.cost, budget.max_cost, dollars),
+    usage.cost == null
+      ? figure("Cost", "Unknown", "no price", 0)
+      : meter("Cost", usage.cost, budget.max_cost, dollars),
     meter("Working time", workingSeconds(task), budget.max_seconds, duration),
   );
 }
@@ -38,15 +45,30 @@ export function planPanel(task) {
   // Progress in some other unit, such as pages, says nothing about which steps are done.
   const ticked = !unit && Number(total) === plan?.steps.length ? Number(done) : -1;
   const { not_done: notDone, failed, unknown } = task.report;
-  const doubtful = hasEnded(task) && [...notDone, ...failed, ...unknown].some((finding) => finding.effect !== "read");
+  const doubtful =
+    hasEnded(task) && [...notDone, ...failed, ...unknown].some((finding) => finding.effect !== "read");
   const step = (text, n) =>
     h(
       n < ticked && !doubtful ? "li.done" : "li",
-      h("span.marker", n < ticked && !doubtful ? icon("check") : n === ticked && isWorking(task) ? icon("spinner") : String(n + 1)),
+      h(
+        "span.marker",
+        n < ticked && !doubtful
+          ? icon("check")
+          : n === ticked && isWorking(task)
+            ? icon("spinner")
+            : String(n + 1),
+      ),
       h("span.prose", text),
     );
   const earlier = (old, n) =>
-    h("details.aside", h("summary", `Earlier plan ${n + 1}`), h("ul.quiet", old.steps.map((text) => h("li.prose", text))));
+    h(
+      "details.aside",
+      h("summary", `Earlier plan ${n + 1}`),
+      h(
+        "ul.quiet",
+        old.steps.map((text) => h("li.prose", text)),
+      ),
+    );
   return panel(
     "Plan",
     task.progress && h("div", h("p.quiet", task.progress, !unit && " steps taken"), bar(done / total)),
@@ -60,6 +82,8 @@ export function planPanel(task) {
 /** One line on what a working task is doing now. */
 export function activity(task) {
   const call = task.calls.findLast((each) => each.attempts && each.outcome == null);
-  const doing = call ? (call.progress ?? `Calling ${call.tool}`) : { pending: "Queued", planning: "Planning" }[task.status];
+  const doing = call
+    ? (call.progress ?? `Calling ${call.tool}`)
+    : { pending: "Queued", planning: "Planning" }[task.status];
   return h("p.activity", icon("spinner"), doing ?? "Thinking", task.progress && ` (${task.progress})`);
 }

@@ -16,7 +16,9 @@ const isEffect = (finding) => finding.effect !== "read";
 export function caveats(task) {
   const { report } = task;
   const lines = Object.entries(SECTIONS).flatMap(([name, [, , , verdict]]) =>
-    report[name].filter(isEffect).map((f) => h("li", h("code", f.tool), " ", h("strong", `${verdict}.`), " ", cause(task, f))),
+    report[name]
+      .filter(isEffect)
+      .map((f) => h("li", h("code", f.tool), " ", h("strong", `${verdict}.`), " ", cause(task, f))),
   );
   const missing = report.citations.filter((citation) => !citation.call).map((citation) => citation.text);
   const doubts = [
@@ -26,7 +28,12 @@ export function caveats(task) {
   const title = task.answer ? "Whatever the answer says, the journal shows:" : "The journal shows:";
   return [
     lines.length > 0 && note("bad", "alert", h("strong", title), h("ul.caveats", lines)),
-    doubts.length > 0 && note("warn", "question", doubts.map(([what, items]) => h("p", h("strong", `${what}: `), items.join("; ")))),
+    doubts.length > 0 &&
+      note(
+        "warn",
+        "question",
+        doubts.map(([what, items]) => h("p", h("strong", `${what}: `), items.join("; "))),
+      ),
   ];
 }
 
@@ -51,7 +58,10 @@ export function reportPanel(task) {
     h(
       "div.findings",
       h(`h3.${tone}`, icon(sign), title),
-      h("ul", findings.map((f) => h("li", h("code", f.tool), " ", h("span.quiet", f.call), h("p.quiet", say(f))))),
+      h(
+        "ul",
+        findings.map((f) => h("li", h("code", f.tool), " ", h("span.quiet", f.call), h("p.quiet", say(f)))),
+      ),
     );
   const made = observed.filter(isEffect);
   return panel(
@@ -61,8 +71,15 @@ export function reportPanel(task) {
       group(title, tone, sign, task.report[name], (finding) => cause(task, finding)),
     ),
     reads.length > 0 &&
-      h("div.findings", h("h3", icon("documents"), `Observed in ${plural(reads.length, "read")}`), h("p.quiet", toolsOf(reads))),
-    !made.length && !task.report.unknown.length && !task.report.failed.some(isEffect) && h("p.quiet", "No effect has been made."),
+      h(
+        "div.findings",
+        h("h3", icon("documents"), `Observed in ${plural(reads.length, "read")}`),
+        h("p.quiet", toolsOf(reads)),
+      ),
+    !made.length &&
+      !task.report.unknown.length &&
+      !task.report.failed.some(isEffect) &&
+      h("p.quiet", "No effect has been made."),
     h("p.footnote", "From the journal, not the model's word."),
   );
 }

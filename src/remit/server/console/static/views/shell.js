@@ -11,13 +11,20 @@ import { themeButton } from "./theme.js";
 
 const SECTIONS = ["tasks", "chat", "inbox", "races", "documents", "memory", "usage"];
 
-export const brand = () => h("div.brand", h("img", { src: "/console/icon.svg", alt: "" }), h("span", "remit"));
+export const brand = () =>
+  h("div.brand", h("img", { src: "/console/icon.svg", alt: "" }), h("span", "remit"));
 
 export function shell(me, project, signOut) {
   const closing = new AbortController();
   const [main, waiting, role] = [h("main", { tabindex: -1 }), h("span.count"), h("span.quiet")];
   const link = (name) =>
-    h("a", { href: address(project, name) }, icon(name), h("span", sentence(name)), name === "inbox" && waiting);
+    h(
+      "a",
+      { href: address(project, name) },
+      icon(name),
+      h("span", sentence(name)),
+      name === "inbox" && waiting,
+    );
   const links = project ? SECTIONS.map(link) : [];
 
   async function recount() {
@@ -52,6 +59,7 @@ export function shell(me, project, signOut) {
     recount,
     close: () => closing.abort(),
     showRole: (name) => fill(role, name),
-    mark: (section) => links.forEach((each, n) => (each.ariaCurrent = SECTIONS[n] === section ? "page" : null)),
+    mark: (section) =>
+      links.forEach((each, n) => (each.ariaCurrent = SECTIONS[n] === section ? "page" : null)),
   };
 }

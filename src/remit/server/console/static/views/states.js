@@ -25,7 +25,9 @@ export function failure(error, retry) {
   );
 }
 
-export const heading = (title, about, ...tools) => h("header.heading", h("div", h("h1", title), h("p", about)), tools);
+export const heading = (title, about, ...tools) =>
+  h("header.heading", h("div", h("h1", title), h("p", about)), tools);
 export const backTo = (href, words) => h("a.back", { href }, icon("back"), words);
-export const panel = (title, ...content) => h("section.panel", { "aria-label": title }, h("h2", title), content);
+export const panel = (title, ...content) =>
+  h("section.panel", { "aria-label": title }, h("h2", title), content);
 export const note = (tone, sign, ...content) => h(`div.note.${tone}`, icon(sign), h("div", content));

@@ -17,6 +17,7 @@ export function steering(page, live) {
   };
   return [
     RESUMABLE.includes(task.stop_reason) && action("button", send("resume"), "Resume"),
-    !hasEnded(task) && action("button.stop", send("cancel"), icon("stop"), task.cancelled_by ? "Stopping" : "Stop"),
+    !hasEnded(task) &&
+      action("button.stop", send("cancel"), icon("stop"), task.cancelled_by ? "Stopping" : "Stop"),
   ];
 }

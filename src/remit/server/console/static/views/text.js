@@ -48,7 +48,11 @@ export function when(moment) {
 }
 
 /** Small facts in a row. */
-export const facts = (...items) => h("p.facts", items.filter(Boolean).map((item) => h("span", item)));
+export const facts = (...items) =>
+  h(
+    "p.facts",
+    items.filter(Boolean).map((item) => h("span", item)),
+  );
 
 setInterval(() => {
   for (const time of document.querySelectorAll("time")) time.textContent = fromNow(time.dateTime);

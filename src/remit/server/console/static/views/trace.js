@@ -22,7 +22,9 @@ export function traceParts(live) {
   ];
   // Times are whole milliseconds. Within one, a call comes straight after the step that asked for it.
   const rank = ([, , data]) => data.number ?? (data.step ?? task.steps.length) + 0.5;
-  return entries.sort((a, b) => new Date(a[0]) - new Date(b[0]) || rank(a) - rank(b)).map(([, ...part]) => part);
+  return entries
+    .sort((a, b) => new Date(a[0]) - new Date(b[0]) || rank(a) - rank(b))
+    .map(([, ...part]) => part);
 }
 
 function stepView(step) {
@@ -43,7 +45,8 @@ function stepView(step) {
     ),
     [step.why, step.notice].map((words) => words && h("p.why", words)),
     step.errors.map((error) => h("p.problem", error)),
-    step.reasoning && h("details.aside", h("summary", "Reasoning"), clipped("div.prose.quiet", step.reasoning)),
+    step.reasoning &&
+      h("details.aside", h("summary", "Reasoning"), clipped("div.prose.quiet", step.reasoning)),
     step.isAnswer ? h("p.quiet", "Wrote the answer.") : step.text && said(step),
   );
 }
@@ -64,7 +67,10 @@ function structured(text) {
 }
 
 function briefly(fields) {
-  return Object.entries(fields).map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ").slice(0, 200);
+  return Object.entries(fields)
+    .map(([name, value]) => `${name}: ${JSON.stringify(value)}`)
+    .join(", ")
+    .slice(0, 200);
 }
 
 function callView(call) {

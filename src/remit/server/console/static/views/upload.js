@@ -12,7 +12,11 @@ const CHANGES = { added: "Added", replaced: "Replaced", unchanged: "Unchanged" }
 
 export function uploader(page, onUploaded) {
   const results = h("ul.uploads", { "aria-live": "polite", "aria-label": "Uploads" });
-  const input = h("input.unseen-input", { type: "file", multiple: true, onchange: () => add([...input.files]) });
+  const input = h("input.unseen-input", {
+    type: "file",
+    multiple: true,
+    onchange: () => add([...input.files]),
+  });
   const zone = h(
     "label.dropzone",
     {
@@ -23,7 +27,10 @@ export function uploader(page, onUploaded) {
     input,
     icon("upload"),
     h("strong", "Choose files, or drop them here"),
-    h("span.quiet", `PDF, Word, Markdown, HTML or text, up to ${bytes(MAX_FILE_BYTES).replace(".0", "")} each`),
+    h(
+      "span.quiet",
+      `PDF, Word, Markdown, HTML or text, up to ${bytes(MAX_FILE_BYTES).replace(".0", "")} each`,
+    ),
   );
   let queue = Promise.resolve();
 
@@ -39,15 +46,24 @@ export function uploader(page, onUploaded) {
     let taken;
     for (const [file, row] of rows) {
       try {
-        if (file.size > MAX_FILE_BYTES) throw new Error(`It is ${bytes(file.size)}, and the limit is ${bytes(MAX_FILE_BYTES)}.`);
+        if (file.size > MAX_FILE_BYTES)
+          throw new Error(`It is ${bytes(file.size)}, and the limit is ${bytes(MAX_FILE_BYTES)}.`);
         taken ??= await names(page.project);
-        if (taken.has(file.name) && !(await confirmed(`Replace ${file.name}?`, "The project has a document of this name.", "Replace"))) {
+        if (
+          taken.has(file.name) &&
+          !(await confirmed(`Replace ${file.name}?`, "The project has a document of this name.", "Replace"))
+        ) {
           show(row, file, badge("Skipped"));
           continue;
         }
         show(row, file, badge("Indexing", "busy", "spinner"));
         const done = await api.put(path`/v1/documents/${file.name}`, file, { project: page.project });
-        show(row, file, badge(CHANGES[done.change], "good", "check"), done.notice ?? plural(done.passages, "passage"));
+        show(
+          row,
+          file,
+          badge(CHANGES[done.change], "good", "check"),
+          done.notice ?? plural(done.passages, "passage"),
+        );
         onUploaded();
       } catch (error) {
         show(row, file, badge("Not added", "bad", "cross"), error.message);
@@ -62,7 +78,7 @@ const show = (row, file, state, detail) => fill(row, state, h("bdi", file.name),
 
 async function names(project) {
   const found = new Set();
-  for (let before = 0; before != null; ) {
+  for (let before = 0; before != null;) {
     const { items, next } = await api.get("/v1/documents", { project, before, limit: 200 });
     for (const item of items) found.add(item.name);
     before = next;
