@@ -2,11 +2,13 @@
 
     python benchmarks/registry.py DATA [--split tune|report]
 
-DATA is the BFCL folder that benchmarks/bfcl.py describes. Every distinct function of its four files is
-registered at once. Functions are distinct if their name, description or parameters differ. Those that share a
-name get a numbered suffix, and a question counts only if its own definition is offered; `by name` also takes
-a namesake. The questions are those of the three files that have answers, shuffled with seed 0 and cut in two.
-Only `tune` may guide changes to the index. For the timing, copies under other names fill the index to 1,000.
+DATA is the BFCL folder that benchmarks/bfcl.py describes, with any more categories as NAME.jsonl. Every
+distinct function in it is registered at once.
+
+Functions are distinct if their name, description or parameters differ. Those that share a name get a numbered
+suffix, and a question counts only if its own definition is offered; `by name` also takes a namesake. The
+questions are those of the three files that have answers, shuffled with seed 0 and cut in two. Only `tune` may
+guide changes to the index. The timing is over 1,000 tools, with copies under other names if there are fewer.
 """
 
 import argparse
@@ -36,7 +38,8 @@ def load(folder: Path) -> tuple[list[ToolSpec], list[tuple[str, set[str]]]]:
     specs: dict[str, ToolSpec] = {}
     uses: Counter[str] = Counter()
     questions = []
-    for category in (*ANSWERED, "irrelevance"):
+    others = {file.name.partition(".")[0] for file in folder.glob("*.jsonl")} - set(ANSWERED)
+    for category in (*ANSWERED, *sorted(others)):
         answers = rows(folder / f"{category}.answers.jsonl") if category in ANSWERED else []
         called = {row["id"]: {name for call in row["ground_truth"] for name in call} for row in answers}
         for row in rows(folder / f"{category}.jsonl"):
