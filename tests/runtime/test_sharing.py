@@ -1,6 +1,7 @@
 """One store and one worker, shared between projects."""
 
 import asyncio
+import gc
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,9 +10,11 @@ from remit import Delta, UsageError
 from remit.core.budget import Tokens
 from remit.core.messages import Message
 from remit.core.model import Reply
+from remit.core.state import State
 from remit.runtime.journal import follow
 from remit.runtime.journal.process import is_dead
 from remit.testing import ScriptedModel, call
+from tests.world import eventually
 
 
 def goal_of(request):
@@ -160,3 +163,23 @@ async def test_a_stalled_reader_loses_deltas_but_no_event_and_holds_nothing_up(w
     deltas = [item.kind for item in items if isinstance(item, Delta)]
     assert (len(deltas) <= follow._MAX_BEHIND + 1, deltas[-1]) == (True, "reset")
     assert [item for item in items if not isinstance(item, Delta)] == agent.tasks._store.read(task.id, 1)
+
+
+@pytest.mark.parametrize("goal", ["Hello.", "Mail ann."], ids=["ended", "waiting"])
+async def test_a_task_at_rest_leaves_memory_without_waiting_for_the_cycle_collector(world, goal):
+    def reply(request):
+        return call("send_email", to="ann") if "Mail" in request.messages[-1].text else "Done."
+
+    def held():
+        return [each for each in gc.get_objects() if type(each) is State and each.created.id == task.id]
+
+    agent = world.agent(reply, name="shop")
+    gc.disable()
+    try:
+        async with agent.tasks.worker():
+            task = await agent.tasks.start(goal)
+            kinds = [event.kind async for event in agent.tasks.events(task.id)]
+        assert kinds[-1] == ("run_paused" if "Mail" in goal else "task_ended")
+        await asyncio.to_thread(eventually, lambda: not held())
+    finally:
+        gc.enable()

@@ -18,7 +18,7 @@ from remit.runtime.log import describe, log_exception
 from remit.runtime.output import conclude
 from remit.runtime.setup import Setup
 from remit.runtime.stage import Stage, holding_deps, resolve, set_up
-from remit.runtime.unwind import GiveUp, Park, Pause, Stop
+from remit.runtime.unwind import GiveUp, Park, Pause, Stop, Unwind
 
 
 async def carry_on(journal: Journal, setup: Setup | None) -> None:
@@ -80,6 +80,8 @@ async def _play(journal: Journal, setup: Setup, ledger: Ledger, deadline: float)
 
 
 def _settle(journal: Journal, how: TaskEnded | BaseException) -> None:
+    if isinstance(how, Unwind):  # Its frames hold the episode, which holds it, and so the task in memory.
+        how.__traceback__ = None
     match how:
         case TaskEnded():
             end(journal, how.reason, how.detail, how.answer, how.output)

@@ -77,6 +77,9 @@ def _open(sealed: str, nonce: str) -> str:
 
 
 def _change_marked(tool: ToolSpec, arguments: dict[str, Json], change: Callable[[str], str]) -> Json:
+    if not tool.marks_secrets:
+        return arguments
+
     def forms_of(schema: Json, depth: int = 0) -> list[dict[str, Json]]:
         if not isinstance(schema, dict) or depth > 8:
             return []
@@ -97,7 +100,7 @@ def _change_marked(tool: ToolSpec, arguments: dict[str, Json], change: Callable[
         is_marked = any(form.get("format") == "password" or form.get("writeOnly") for form in forms)
         return change(value) if is_marked and isinstance(value, str) else value
 
-    return walk(arguments, [tool.parameters]) if tool.marks_secrets else arguments
+    return walk(arguments, [tool.parameters])
 
 
 def _cipher() -> "AESSIV":

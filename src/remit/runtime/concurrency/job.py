@@ -29,7 +29,8 @@ class Job(Generic[T]):
         self._context = contextvars.copy_context()
         self._task: asyncio.Task[None] | None = None
         self._done = asyncio.Event()
-        self.future.add_done_callback(lambda _: call_soon(self._loop, self._done.set))
+        wake = partial(call_soon, self._loop, self._done.set)  # Not through `self`, which would make a cycle.
+        self.future.add_done_callback(lambda _: wake())
         if on_loop:
             self._spawn(work)
         else:

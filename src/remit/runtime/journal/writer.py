@@ -97,6 +97,7 @@ class Journal:
                         await journal.commit()
                     finally:
                         trace_lost_run(journal.state)
+                        journal._watcher.on_head = lambda _: None  # A cycle would keep the task in memory.
         finally:
             await asyncio.wait([taking])
             if not isinstance(taking.exception(), TaskBusy | StoreError):
