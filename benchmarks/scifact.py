@@ -1,6 +1,6 @@
 """Retrieval quality on SciFact: nDCG@10 by full text, by vectors, and fused as search does by default.
 
-    python benchmarks/scifact.py FOLDER [--store FILE] [--embedder NAME] [--reranker]
+    python benchmarks/scifact.py FOLDER [--store FILE] [--embedder NAME] [--reranker [SOURCE]] [--every N]
 
 FOLDER has corpus.jsonl, queries.jsonl and qrels.tsv, in BEIR's layout. Each abstract is added as a Markdown
 file, and ranks where its best passage does. With --store, a second run does not embed the corpus again.
@@ -41,7 +41,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--store")
     parser.add_argument("--embedder", default="local")
-    parser.add_argument("--reranker", action="store_true", help="also score the default cross-encoder")
+    parser.add_argument("--reranker", nargs="?", const=True, help="also score a cross-encoder")
+    parser.add_argument("--every", type=int, default=1, help="use only every Nth query")
     options = parser.parse_args()
 
     gains: dict[str, dict[str, int]] = defaultdict(dict)
@@ -49,6 +50,7 @@ def main() -> None:
         for row in csv.DictReader(lines, delimiter="\t"):
             gains[row["query-id"]][row["corpus-id"]] = int(row["score"])
     queries = [query for query in rows(options.folder / "queries.jsonl") if query["_id"] in gains]
+    queries = queries[:: options.every]
 
     with tempfile.TemporaryDirectory() as scratch:
         store = options.store or Path(scratch, "scifact.db")
@@ -66,18 +68,22 @@ def main() -> None:
 
         runs = {method: (project, method) for method in ("text", "vectors", "fused")}
         if options.reranker:
-            reranking = Knowledge(store, embedder=options.embedder, reranker=True)
+            reranking = Knowledge(store, embedder=options.embedder, reranker=options.reranker)
             runs["reranked"] = (reranking.project("scifact"), "fused")
         print(f"{project.count():,} abstracts, {len(queries)} queries, {project.embedder}")
         for label, (searched, method) in runs.items():
-            scores = []
+            scores, started = [], time.process_time()
             for query in queries:
-                hits = searched.search(query["text"], limit=30, method=method)
+                hits = searched.search(query["text"], limit=20, method=method)
                 assert hits.notice is None, hits.notice
                 ranking = list(dict.fromkeys(hit.name.removesuffix(".md") for hit in hits))
                 scores.append(ndcg(ranking, gains[query["_id"]]))
             error = stdev(scores) / math.sqrt(len(scores))
-            print(f"{label:9} nDCG@10 {fmean(scores):.3f} (standard error {error:.3f})", flush=True)
+            cpu = (time.process_time() - started) / len(scores) * 1000
+            print(
+                f"{label:9} nDCG@10 {fmean(scores):.3f} (standard error {error:.3f}), {cpu:.0f} ms of CPU a query",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
