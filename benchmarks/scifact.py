@@ -80,10 +80,8 @@ def main() -> None:
                 scores.append(ndcg(ranking, gains[query["_id"]]))
             error = stdev(scores) / math.sqrt(len(scores))
             cpu = (time.process_time() - started) / len(scores) * 1000
-            print(
-                f"{label:9} nDCG@10 {fmean(scores):.3f} (standard error {error:.3f}), {cpu:.0f} ms of CPU a query",
-                flush=True,
-            )
+            quality = f"nDCG@10 {fmean(scores):.3f} (standard error {error:.3f})"
+            print(f"{label:9} {quality}, {cpu:.0f} ms of CPU a query", flush=True)
 
 
 if __name__ == "__main__":
