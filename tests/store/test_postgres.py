@@ -16,7 +16,7 @@ import pytest
 
 from remit import StoreError, TaskBusy, UsageError, tool
 from remit.core.accounts import Member
-from remit.core.store import Lease
+from remit.core.store import Lease, TaskFilter
 from remit.knowledge import Knowledge
 from remit.runtime.concurrency.blocking import block_on
 from remit.store import open_store
@@ -172,6 +172,46 @@ def test_many_threads_share_a_few_connections_and_a_fork_makes_its_own(database,
 
     assert len(ours) <= 3 and os.waitpid(child, 0)[1] == 0
     assert stores[0].database.execute(backend).fetchone()[0] in ours
+
+
+LOOKS = {
+    "runnable": lambda store: store.runnable("shop", 1, ["t0"], alive),
+    "heads": lambda store: store.heads(["t", "pending7"]),
+    "read": lambda store: store.read("t"),
+    "queued": lambda store: store.queued("other"),
+    "newest": lambda store: store.summaries(TaskFilter(project="default"), None, 5),
+    "status": lambda store: store.summaries(TaskFilter(statuses=["failed", "waiting"]), None, 50),
+    "conversation": lambda store: store.summaries(TaskFilter(conversation="chat"), None, 50),
+    "project": lambda store: store.summaries(TaskFilter(project="other"), None, 50),
+    "caller": lambda store: store.summaries(TaskFilter(caller="nobody"), None, 50),
+}
+
+
+@pytest.mark.parametrize("analysed", [False, True])
+def test_a_look_does_not_read_the_thousands_of_tasks_that_it_is_not_about(world, database, analysed):
+    block_on(world.agent([], name="shop", store=database.url).tasks.start("Go.", task_id="t"))
+    store, read = open_store(database.url), {}
+    for look in [*LOOKS.values()] * 12:  # Enough to have each one prepared, while the table is small.
+        look(store)
+    sql(
+        database.url,
+        "INSERT INTO tasks (id, agent, project, caller, goal, status, created, updated, head)"
+        " SELECT state || i, agent, project, caller, goal, state, 0, 0, 1 FROM tasks,"
+        " unnest(ARRAY['completed', 'pending']) AS state, generate_series(1, 3000) AS i"
+        + "; ANALYZE tasks"
+        * analysed,
+    )
+    so_far = (
+        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class"
+        " WHERE relnamespace = 'remit'::regnamespace"
+    )
+    with store.database.snapshot() as db:
+        for name, look in LOOKS.items():
+            (before,) = db.execute(so_far).fetchone()
+            look(store)
+            read[name] = db.execute(so_far).fetchone()[0] - before
+
+    assert read["newest"] >= 5 and {name: rows for name, rows in read.items() if rows > 50} == {}
 
 
 def test_nodes_that_start_together_migrate_once(postgres, monkeypatch):  # noqa: F811

@@ -1,7 +1,7 @@
 """Searching a project's passages, and keeping their vectors."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 _TO_EMBED = "files INDEXED BY files_to_embed"
 _UNFINISHED = f"{LIVE} AND kind = 'document' AND unembedded > 0"
+_LACKING = (
+    f"SELECT project, file, piece, n FROM passages WHERE n {IN_NUMBERS}"
+    " AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = n AND epoch = ?)"
+)
 
 
 class SqlIndex:
@@ -92,23 +96,21 @@ class SqlIndex:
                 return
             if row.embedder not in (None, embedder):
                 raise UsageError(f"The project {project} is now indexed with {row.embedder}, not {embedder}.")
-            for passage, vector in sorted(vectors.items()):
+            for vector in vectors.values():
                 check_length(project, row, len(vector))
                 row = row._replace(vector_bytes=len(vector))
-                if db.execute(
-                    "INSERT INTO vectors SELECT n, ?, ? FROM passages WHERE n = ? AND project = ?"
-                    " ON CONFLICT (passage) DO UPDATE SET epoch = excluded.epoch, vector = excluded.vector"
-                    " WHERE vectors.epoch != excluded.epoch",
-                    (row.vector_epoch, self._storable(vector), passage, row.n),
-                ).rowcount:
-                    file, piece = db.execute(
-                        "SELECT file, piece FROM passages WHERE n = ?", (passage,)
-                    ).fetchone()
-                    db.execute(
-                        "UPDATE files SET unembedded = unembedded - 1,"
-                        " embedded_to = CASE embedded_to WHEN ? - 1 THEN ? ELSE embedded_to END WHERE n = ?",
-                        (piece, piece, file),
-                    )
+            lacking = db.execute(_LACKING, (json.dumps([*vectors]), row.vector_epoch)).fetchall()
+            ours = [(file, piece, n) for owner, file, piece, n in lacking if owner == row.n]
+            db.executemany(
+                "INSERT INTO vectors (passage, epoch, vector) VALUES (?, ?, ?)"
+                " ON CONFLICT (passage) DO UPDATE SET epoch = excluded.epoch, vector = excluded.vector",
+                [(n, row.vector_epoch, self._storable(vectors[n])) for _, _, n in ours],
+            )
+            db.executemany(
+                "UPDATE files SET unembedded = unembedded - ?,"
+                " embedded_to = CASE embedded_to WHEN ? THEN ? ELSE embedded_to END WHERE n = ?",
+                [(last - first + 1, first - 1, last, file) for file, first, last in _runs(ours)],
+            )
             db.execute(
                 "UPDATE projects SET embedder = ?, vector_bytes = ? WHERE n = ?",
                 (embedder, row.vector_bytes, row.n),
@@ -141,6 +143,17 @@ class SqliteIndex(SqlIndex):
         from remit.store.knowledge.vectors import VectorCache
 
         return VectorCache()
+
+
+def _runs(passages: Iterable[tuple[int, int, int]]) -> list[list[int]]:
+    """The file, first piece and last piece of each stretch of neighbours."""
+    runs: list[list[int]] = []
+    for file, piece, _ in sorted(passages):
+        if runs and (runs[-1][0], runs[-1][2]) == (file, piece - 1):
+            runs[-1][2] = piece
+        else:
+            runs.append([file, piece, piece])
+    return runs
 
 
 def check_length(name: str, project: ProjectRow, length: int) -> None:

@@ -9,7 +9,11 @@ from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Dumper, Loader
 from psycopg.types.numeric import Int8BinaryDumper
 
+from remit.store.sql import IN_NUMBERS, IN_TEXTS
+
 _HINTS = re.compile(r"\bINDEXED BY \w+|\bNOT INDEXED\b|\bCROSS (?=JOIN)")
+_AMONG = "= ANY (ARRAY (SELECT json_array_elements_text(?::json)::{}))"
+"""An array is looked up in an index. With a subquery, the planner may choose to read the whole table."""
 _UNSTORABLE = re.compile("[\0\1\ud800-\udfff]")
 _ESCAPED = re.compile("\1([0-9a-f]{4})")
 
@@ -17,7 +21,11 @@ _ESCAPED = re.compile("\1([0-9a-f]{4})")
 @lru_cache(512)
 def translate(query: str) -> str:
     numbers = count(1)
-    query = _HINTS.sub("", query).replace("json_each(?)", "json_array_elements_text(?::json)")
+    query = (
+        _HINTS.sub("", query)
+        .replace(IN_TEXTS, _AMONG.format("text"))
+        .replace(IN_NUMBERS, _AMONG.format("bigint"))
+    )
     return re.sub(r"\?", lambda _: f"${next(numbers)}", query)
 
 

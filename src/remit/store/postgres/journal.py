@@ -116,7 +116,8 @@ class PostgresStore(SqlJournal):
 
     def heads(self, task_ids: Collection[str]) -> dict[str, int]:
         ids = _json([escape(task_id) for task_id in task_ids])
-        return dict(self.database.execute(f"SELECT id, head FROM tasks WHERE id {IN_TEXTS}", [ids]))
+        with self.database.reading() as db:
+            return dict(db.execute(f"SELECT id, head FROM tasks WHERE id {IN_TEXTS}", [ids]))
 
     def acquire(self, lease: Lease, seconds: float, is_dead: Callable[[str], bool]) -> None:
         if not isinstance(lease.task_id, str):
@@ -138,10 +139,9 @@ class PostgresStore(SqlJournal):
     def runnable(
         self, agent: str, limit: int, skip: Collection[str], is_dead: Callable[[str], bool]
     ) -> dict[str, list[str]]:
-        dead = finding.dead_holders(self.database, is_dead)
-        return finding.by_project(
-            self.database.execute(_RUNNABLE, (agent, _json(dead), _json([*skip]), limit))
-        )
+        with self.database.reading() as db:
+            dead = finding.dead_holders(db, is_dead)
+            return finding.by_project(db.execute(_RUNNABLE, (agent, _json(dead), _json([*skip]), limit)))
 
     def _append(self, appends: Sequence[Append]) -> tuple[bool, list[tuple[int, bool]]]:
         """Whether all are stored; and of each task that exists, its head and whether the lease is good."""
