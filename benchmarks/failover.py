@@ -33,6 +33,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from typing import Any
 
 import psutil
@@ -170,7 +171,7 @@ def holder(events: list[Event], seq: int) -> int | None:
 def takeovers(events: list[Event], pid: int, at: float) -> Iterator[float]:
     """If the worker was running the task at that time, how long it was until another did."""
     runs = [event for event in events if isinstance(event, RunStarted | RunPaused | TaskEnded)]
-    for run, after in zip(runs, runs[1:], strict=False):
+    for run, after in pairwise(runs):
         cut_off = isinstance(run, RunStarted) and isinstance(after, RunStarted) and pid_of(run) == pid
         if cut_off and run.at < at < after.at:
             yield after.at - at
