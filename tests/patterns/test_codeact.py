@@ -111,6 +111,11 @@ def test_the_model_is_told_of_arguments_that_a_person_changed(shop):
     assert shop.seen == ['\'sent\'\nA person changed the arguments of a call: send {"text":"hello"}']
 
 
+def test_code_without_a_fence_is_run_but_an_answer_that_looks_like_code_is_not(shop):
+    task = shop.agent(["x = price('tea')\nprint(x)\n", "x = 3"]).run("Go.")
+    assert (shop.seen, task.answer) == (["3"], "x = 3")
+
+
 def test_only_the_first_block_runs(shop):
     shop.agent([python("price('tea')") + "\nIt printed 9.\n" + python("final_answer(9)"), "3"]).run("Go.")
     assert shop.seen == ["3"]

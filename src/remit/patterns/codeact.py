@@ -38,6 +38,7 @@ LOST = {
 _BLOCK = re.compile(
     r"```(?:python3?|py)[ \t\r]*\n(?P<code>.*?)(?:(?P<closed>```)[ \t\r]*$|\Z)", re.I | re.M | re.S
 )
+_ENDS_AS_CODE = re.compile(rf"^[ \t]*(?:print|{ANSWER})\(.*\)\Z", re.M)
 _MAX_UNUSABLE_REPLIES = 3
 _MAX_REPEATS = 3
 _MAX_FAILED_CALLS = 100
@@ -79,7 +80,7 @@ async def _act(episode: Episode, session: Session, instructions: str) -> str:
         reply = await episode.ask(messages, instructions=instructions, label="codeact")
         if reply.finish == "refusal":
             return Refusal(reply.text or "The model declined to answer.")
-        blocks = list(_BLOCK.finditer(reply.text))
+        blocks = _blocks(reply.text)
         if fault := _fault_in(reply, blocks):
             if (unusable := unusable + 1) == _MAX_UNUSABLE_REPLIES:
                 raise fault
@@ -126,6 +127,12 @@ def _instructions(episode: Episode, terms: Sandbox) -> str:
     if episode.tools:
         lines += ["These functions are defined, and raise ToolError if they fail:", signatures(episode.tools)]
     return "\n".join(lines)
+
+
+def _blocks(text: str) -> list[re.Match[str]]:
+    """Small models leave the fence out. Their code must not be taken for the answer."""
+    bare = "```" not in text and _ENDS_AS_CODE.search(text.rstrip())
+    return list(_BLOCK.finditer(f"```python\n{text}\n```" if bare else text))
 
 
 def _fault_in(reply: Reply, blocks: list[re.Match[str]]) -> GiveUp | None:
