@@ -3,7 +3,7 @@
     python benchmarks/postgres_steps.py [--at-once 1 100] [--tasks 200] [--steps 10] [--json]
 
 It starts a server of its own with scripts/cluster, with PostgreSQL's default settings, so every commit is
-synced. Each step is a scripted reply, then a `write` tool that policy allows and whose result is 1 KB of words.
+synced. Each step is a scripted reply, then a `write` tool that policy allows, with 1 KB of words as result.
 Totals are divided by model requests, so they include a share of starting, leasing and ending each task.
 """
 

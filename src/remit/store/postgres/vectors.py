@@ -36,6 +36,7 @@ class PgVector:
     def __init__(self, database: PostgresDatabase, then: str = "run `remit docs reindex`") -> None:
         """Installs the extension if it may. Raises UsageError, saying what is missing, if it is not there."""
         self._database = database
+        self._given_up: set[str] = set()
         if database.execute(_UNCONVERTED).rowcount:
             _install(database, then)
         self.schema = _schema(database)
@@ -64,6 +65,8 @@ class PgVector:
     def keep_quick(self, project: ProjectRow) -> None:
         """Build the project's graph if it has grown to need one. Others read and write meanwhile."""
         name, database = _graph(project), self._database
+        if name in self._given_up:
+            return
         if (
             not 0 < (project.vector_bytes or 0) <= _MAX_GRAPH_BYTES
             or database.execute(_GRAPH, [name]).rowcount
@@ -79,6 +82,8 @@ class PgVector:
                 ours = db.execute(f"SELECT pg_try_advisory_lock({lock_key('graphs')})").fetchone()[0]
                 if ours and not db.execute(_GRAPH, [name]).rowcount:
                     db.execute("SET lock_timeout = 0; SET statement_timeout = 0")
+                    # A parallel build needs more shared memory than a container has by default.
+                    db.execute("SET max_parallel_maintenance_workers = 0")
                     db.execute(
                         f"DROP INDEX CONCURRENTLY IF EXISTS {name}"
                     )  # An interrupted build leaves one.
@@ -89,6 +94,7 @@ class PgVector:
                     )
             self.drop_unused_graphs(database)
         except StoreError as error:
+            self._given_up.add(name)
             logging.getLogger("remit").warning(
                 "A large project is still searched without an index. %s", error
             )
