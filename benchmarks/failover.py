@@ -1,7 +1,7 @@
 """A cluster under faults. It starts its own, on loopback: PostgreSQL, Temporal, two API nodes, three workers.
 
     python benchmarks/failover.py [--quick] [--json] [--without-intent-check]
-    python benchmarks/failover.py --throughput [--slots 10] [--latency 1]
+    python benchmarks/failover.py --throughput [--slots 10] [--latency 2]
     python benchmarks/failover.py --holding [--tasks 200]
 
 Each task has five steps and four effects that are not idempotent, and one task in five needs approval for
@@ -284,7 +284,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="100 tasks and 5 faults, not 500 and 10")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--tasks", type=int)
-    for name, default in {"seed": 0, "slots": 10, "latency": 1.0, "rounds": 4}.items():
+    for name, default in {"seed": 0, "slots": 10, "latency": 2.0, "rounds": 3}.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     given = parser.parse_args()
     if given.tasks is not None and given.tasks < 50:

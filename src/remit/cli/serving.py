@@ -80,9 +80,7 @@ def serve(
         use_json_logs()
     export_if_configured()
     if not url and host not in ("127.0.0.1", "localhost", "::1"):
-        note(
-            f"Keys travel to {host} unencrypted. Put a proxy with TLS in front, and give its address as --url."
-        )
+        note(f"Keys travel to {host} unencrypted. Put a TLS proxy in front, and give its address as --url.")
     with Console(as_json) as console:
 
         def announce(listening: "Listening") -> None:

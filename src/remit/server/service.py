@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from remit.agent import Agent
-from remit.core.accounts import Member, includes, standing
+from remit.core.accounts import includes, standing
 from remit.core.caller import Caller
-from remit.core.errors import StoreError, UsageError, did_you_mean
+from remit.core.errors import UsageError, did_you_mean
 from remit.evals.entrants import enter, serves_in_turn
 from remit.knowledge import Knowledge
 from remit.runtime.concurrency.job import invoke
@@ -23,8 +23,6 @@ from remit.store.accounts import open_accounts
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_OUTAGE_SECONDS = 30
 
 
 class Service:
@@ -87,21 +85,13 @@ class Service:
             self.closing.set()
             await asyncio.gather(*(stack.aclose() for stack in stacks))
 
-    async def _memberships(self, user: str) -> Sequence[Member]:
-        """A database that restarts must not leave every running task parked for a person."""
-        for _ in range(_OUTAGE_SECONDS):
-            with suppress(StoreError):
-                return await self.do(self.accounts.memberships, user)
-            await asyncio.sleep(1)
-        return await self.do(self.accounts.memberships, user)
-
     def _watched(self, agent: Agent[Any]) -> Agent[Any]:
         own = agent._arguments["recheck"]
 
         async def recheck(caller: Caller, project: str) -> Caller | None:
             # A caller without the role did not come through the API, but from code that holds the store.
             if "member" in caller.roles:
-                member = standing(await self._memberships(caller.id), project)
+                member = standing(await self.do(self.accounts.memberships, caller.id), project)
                 if member is None or not includes(member.role, "member"):
                     return None
                 caller = caller.within(member.as_caller())
