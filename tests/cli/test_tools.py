@@ -69,6 +69,7 @@ def test_tools_narrows_by_role_and_search_and_refuses_a_misspelt_role(office):
     shown = office("tools", "--role", "clerk", "--search", "send a document").out
     assert "targets to; tags mail; version 2" in shown and "write_document" not in shown
     assert office("tools", "--search", "zebra").out.strip() == "No tool matches."
+    assert 'did you mean "clerk"' in office("run", "Go.", "--role", "clerc").err
     wrong = office("tools", "--role", "clerc")
     assert wrong.status == 2 and 'did you mean "clerk"' in wrong.err
 

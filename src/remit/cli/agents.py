@@ -42,9 +42,14 @@ def _held_in(project: str, store: str | None) -> dict[str, str | bool]:
     return {name: True for name, some in held.items() if some}
 
 
-def task_options(flags: Mapping[str, Any]) -> TaskOptions:
+def local_caller(tasks: Tasks[Any], scopes: list[str] | None, roles: list[str] | None) -> Caller:
+    tasks._agent().policy.check_roles(roles or ())
+    return Caller(id=local_user(), scopes=tuple(scopes or ()), roles=tuple(roles or ()))
+
+
+def task_options(agent: Agent[Any], flags: Mapping[str, Any]) -> TaskOptions:
     return {
-        "caller": Caller(id=local_user(), scopes=flags["scope"] or (), roles=flags.get("role") or ()),
+        "caller": local_caller(agent.tasks, flags["scope"], flags.get("role")),
         "project": flags["project"],
         "budget": Budget(**{cap: flags[cap] for cap in Budget.model_fields if flags[cap] is not None}),
         "attachments": flags.get("attach") or (),

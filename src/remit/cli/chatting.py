@@ -48,4 +48,4 @@ def chat(
             documents=documents,
             memory=memory,
         )
-        converse(console, chosen, task_options(flags), after)
+        converse(console, chosen, task_options(chosen, flags), after)

@@ -45,20 +45,18 @@ def mcp(
     from functools import partial
     from secrets import token_urlsafe
 
-    from remit.cli.agents import agent_for_run
+    from remit.cli.agents import agent_for_run, local_caller
     from remit.cli.terminal import command, note
-    from remit.core.caller import Caller
     from remit.core.errors import UsageError
     from remit.mcp import transports
     from remit.mcp.desk import Desk
     from remit.mcp.server import Front, Options
     from remit.runtime.concurrency.blocking import block_on
-    from remit.runtime.service.intake import local_user
 
     with redirect_stdout(sys.stderr):
         tasks = agent_for_run(agent, store=store, model=model, pattern=pattern, workspace=workspace).tasks
     tasks._store.heads(())  # A store that cannot be opened should stop the start-up.
-    desk = Desk(tasks, Caller(id=local_user(), scopes=tuple(scope or ()), roles=tuple(role or ())), project)
+    desk = Desk(tasks, local_caller(tasks, scope, role), project)
     line = partial(command, store=tasks._store.location)
     front = Front(desk, Options(tools=tools, elicit=elicit, wait=wait, command=line))
     if port is None:

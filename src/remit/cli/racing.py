@@ -61,7 +61,7 @@ def race(
                 in_turn=in_turn,
                 on_event=view.on_event,
                 on_delta=view.on_delta,
-                **task_options(flags),
+                **task_options(chosen, flags),
             )
         if as_json:
             console.print_json(result)
@@ -139,7 +139,7 @@ def evaluate(
                 fresh=fresh,
                 allow_effects=allow_effects,
                 on_progress=on_progress,
-                **task_options(flags),
+                **task_options(chosen, flags),
             )
         if as_json:
             console.print_json(result)

@@ -52,7 +52,9 @@ def run(
             documents=documents,
             memory=memory,
         )
-        console.finish(console.run(chosen, read_input() if goal == "-" else goal, task_options(flags)))
+        console.finish(
+            console.run(chosen, read_input() if goal == "-" else goal, task_options(chosen, flags))
+        )
 
 
 @commands.command()
