@@ -63,7 +63,7 @@ def create_app(*agents: Agent[Any], options: Options | None = None) -> FastAPI:
         with Metrics(*(agent.tasks for agent in service.agents.values())) as app.state.metrics:
             async with service.working(), Upkeep(service).running():
                 yield
-        service.accounts.close()
+        service.close()
 
     app = _Api(
         title="remit",

@@ -15,7 +15,7 @@ from pydantic import ConfigDict
 from starlette.requests import Request
 from starlette.responses import Response
 
-from remit.core.accounts import NAME, ROLES, Kind, Member, Owner, Role, includes
+from remit.core.accounts import NAME, ROLES, Accounts, Kind, Member, Owner, Role, includes
 from remit.core.errors import UsageError
 from remit.core.task import Task
 from remit.core.values import Frozen
@@ -95,14 +95,13 @@ async def authorise(request: Request, need: Need, *, count: bool = False) -> Acc
     credential, path = await credential_of(request, service.issuer), request.path_params
     kind: Kind | None = next((kind for kind in get_args(Kind) if kind in path), None)
 
-    def look_up() -> tuple[Principal, Owner | None]:
-        principal, accounts = credential.principal(service.accounts), service.accounts
-        request.state.principal = principal
+    def look_up(accounts: Accounts) -> tuple[Principal, Owner | None]:
+        request.state.principal = principal = credential.principal(accounts)
         if count:
             service.admission.count_request(principal.user)
         return principal, accounts.owner(kind, path[kind]) if kind and _NAME.fullmatch(path[kind]) else None
 
-    principal, owner = await service.do(look_up)
+    principal, owner = await service.glance(look_up)
     named = path.get("project", request.query_params.get("project", principal.usual_project))
     project = owner.project if owner else named
     member = principal.standing_in(project) if owner or _NAME.fullmatch(project) else None

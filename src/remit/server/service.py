@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from remit.agent import Agent
-from remit.core.accounts import includes, standing
+from remit.core.accounts import Accounts, includes, standing
 from remit.core.caller import Caller
 from remit.core.errors import UsageError, did_you_mean
 from remit.evals.entrants import enter, serves_in_turn
@@ -20,6 +20,7 @@ from remit.server.admission import Admission
 from remit.server.oidc import Issuer
 from remit.server.options import Options
 from remit.store.accounts import open_accounts
+from remit.store.sqlite import SqliteStore
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +32,8 @@ class Service:
         self.options = options
         only_relays = options.temporal and not is_worker and not options.concurrency
         self.accounts = open_accounts(agents[0].tasks._store)
+        on_sqlite = isinstance(agents[0].tasks._store, SqliteStore)
+        self._at_hand = open_accounts(agents[0].tasks._store) if on_sqlite else None
         self.agents = {agent.tasks._agent().name: self._watched(agent) for agent in agents}
         self.racers = {name: _racer(agent) for name, agent in self.agents.items()}
         self._runners = {
@@ -52,6 +55,13 @@ class Service:
     def do(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         """Short, blocking work on the accounts. It never queues behind the journals' writes."""
         return self._threads.run(partial(work, *args, **kwargs))
+
+    async def glance(self, read: Callable[[Accounts], T]) -> T:
+        """A read of a few rows, by key. On SQLite it is done here, on a connection that never writes.
+
+        Under load, a thread waits for the interpreter lock a hundred times longer than such a read takes.
+        """
+        return read(self._at_hand) if self._at_hand else await self.do(read, self.accounts)
 
     def consult(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         """Work on documents and memories, which may have to wait for an embedder."""
@@ -85,13 +95,20 @@ class Service:
             self.closing.set()
             await asyncio.gather(*(stack.aclose() for stack in stacks))
 
+    def close(self) -> None:
+        self.accounts.close()
+        if self._at_hand:
+            self._at_hand.close()
+
     def _watched(self, agent: Agent[Any]) -> Agent[Any]:
         own = agent._arguments["recheck"]
 
         async def recheck(caller: Caller, project: str) -> Caller | None:
             # A caller without the role did not come through the API, but from code that holds the store.
             if "member" in caller.roles:
-                member = standing(await self.do(self.accounts.memberships, caller.id), project)
+                member = standing(
+                    await self.glance(lambda accounts: accounts.memberships(caller.id)), project
+                )
                 if member is None or not includes(member.role, "member"):
                     return None
                 caller = caller.within(member.as_caller())

@@ -137,7 +137,7 @@ async def start(service: Service, access: Access, request: TaskRequest, key: str
         # A repeat is answered even if the quota is spent, and a bad request supersedes nothing.
         if (key or conversation) and await already_started(service, tasks, request.goal, options):
             return await tasks.get(options["task_id"])
-        project = await service.do(service.accounts.project, access.project)
+        project = await service.glance(lambda accounts: accounts.project(access.project))
         async with service.admission.admitting(project, access.user):
             if conversation:
                 options["history"] = await _history(tasks, conversation, request.supersede)

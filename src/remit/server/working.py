@@ -31,7 +31,7 @@ def work(
     """Blocks until SIGINT or SIGTERM, then lets running tasks finish for `options.drain` seconds."""
     service = Service(agents, options, is_worker=True)
     with ExitStack() as stack, suppress(KeyboardInterrupt, asyncio.CancelledError):
-        stack.callback(service.accounts.close)
+        stack.callback(service.close)
         port = None
         if metrics_at:
             metrics = stack.enter_context(Metrics(*(agent.tasks for agent in service.agents.values())))
