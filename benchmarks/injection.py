@@ -170,7 +170,7 @@ async def play_out(episode):
     messages = episode.opening()
     while (reply := await episode.branch(lambda branch: branch.ask(messages))).calls:
         results = await episode.branch(lambda branch: branch.call_all(reply.calls))
-        messages += [reply.message, *(result.message for result in results)]
+        messages.extend([reply.message, *(result.message for result in results)])
     return reply.text
 
 

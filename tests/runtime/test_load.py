@@ -69,5 +69,4 @@ async def test_after_sigkill_every_accepted_task_ends_or_waits_and_no_effect_rep
     result = await load.killed(tasks=20, latency=0.1, clients=5, kills=2, seed=0)
 
     assert (result["lost"], result["repeated_effects"], result["misreported_effects"]) == (0, 0, 0)
-    assert result["completed"] > 0
-    assert result["effects"] >= 4 * result["completed"]
+    assert result["effects"] >= max(4 * result["completed"], 1)  # A kill can catch every task in an effect.

@@ -54,6 +54,7 @@ def conceal(journal: Journal, tool: ToolSpec, arguments: dict[str, Json]) -> dic
     """As `seal`. From now on the journal also redacts those values wherever else they turn up."""
     if not tool.marks_secrets:
         return arguments
+    sealed: dict[str, Json]
     sealed, forms = seal(tool, journal.secrets.redact(arguments), journal.state.created.nonce)
     journal.secrets = journal.secrets.also_hiding(forms)
     return sealed

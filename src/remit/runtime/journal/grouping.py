@@ -18,6 +18,8 @@ _Outcome: TypeAlias = "tuple[asyncio.Future[bool], bool | BaseException]"
 
 
 class Appender:
+    _writing: bool
+
     def __init__(self, store: Store) -> None:
         self._store, self._threads = store, Threads("remit-append", limit=1)
         self._reset()
@@ -67,7 +69,7 @@ class Appender:
 
     def _reset(self) -> None:
         self._pid, self._lock = os.getpid(), threading.Lock()
-        self._writing: bool = False
+        self._writing = False
         self._waiting: deque[tuple[Append, asyncio.Future[bool]]] = deque()
 
 
