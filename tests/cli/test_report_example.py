@@ -1,5 +1,6 @@
 """examples/report.py, as a user runs it, with a scripted model."""
 
+import json
 import shlex
 import subprocess
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 from tests.provider import Say
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "report.py"
-REPORT = "Step 1: The bakery sold 41,200 loaves [sales.pdf, p. 1]."
+FACT = "The bakery sold 41,200 loaves [sales.pdf, p. 1]."
+REPORT = f"## Step 1\n\n{FACT}"
 
 
 def test_the_report_is_written_from_the_pdfs_and_published_only_after_approval(cli):
@@ -16,10 +18,8 @@ def test_the_report_is_written_from_the_pdfs_and_published_only_after_approval(c
         [
             "PostgreSQL.",
             Say(calls=[("search_documents", {"query": "loaves sold"})]),
-            Say(calls=[("read_document", {"name": f"{name}.pdf"}) for name in ("costs", "plans", "sales")]),
-            Say(calls=[("save_document", {"name": "report.md", "text": REPORT})]),
-            Say(calls=[("publish", {"name": "report.md"})]),
-            "It is published [sales.pdf, p. 1].",
+            '{"headings": ["Step 1"]}',
+            json.dumps({"Step 1": FACT}),
         ]
     )
     cli.script = lambda received: next(turns)
@@ -31,8 +31,8 @@ def test_the_report_is_written_from_the_pdfs_and_published_only_after_approval(c
 
     assert ran.returncode == 0, ran.stderr
     asked = [received.raw.decode() for received in cli.provider.requests if received.body]
-    assert "This project uses PostgreSQL." in asked[0] and "go step by step" in asked[1]
-    assert "41,200" in asked[2] and "610 euros" in asked[3] and "four more bakers" in asked[3]
+    assert "This project uses PostgreSQL." in asked[0] and "go step by step" in asked[2]
+    assert "41,200" in asked[3] and "610 euros" in asked[3] and "four more bakers" in asked[3]
     assert "approval_required" in ran.stdout and "publish (Waiting for approval.)" in ran.stdout
 
     *_, last = ran.stdout.splitlines()
