@@ -20,7 +20,8 @@ from remit.runtime.pattern import Refusal, pattern
 from remit.runtime.unwind import GiveUp
 
 FORMAT = Message.instruction(
-    'Unless another format is asked for, end with a line "Answer: " and the bare answer.'
+    'Unless another format is asked for, reason step by step, and then end with a line "Answer: " and the '
+    "bare answer."
 )
 _MARKED = re.compile(r"\banswer(?: is\b:?|\**:)", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?![\w])")
