@@ -227,7 +227,7 @@ class Accounts(Protocol):
     def post_notices(self, project: str, since: float) -> None:
         """Make a notice for each of the project's tasks that has come to wait since then, and has none."""
 
-    def claim_notices(self, limit: int, seconds: float) -> list[Notice]:
+    def claim_notices(self, project: str, limit: int, seconds: float) -> list[Notice]:
         """Those that are due, each as its next attempt. Unless settled, they are due again in `seconds`."""
 
     def settle_notice(self, notice: Notice, retry_in: float | None) -> None: ...

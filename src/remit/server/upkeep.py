@@ -5,6 +5,7 @@ Each round works from the store alone, so a crash loses nothing and several node
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -25,7 +26,8 @@ TIDY_SECONDS = 3600.0
 """Seldom, because deleting tasks rewrites the store."""
 _BATCH = 200
 _MAX_CANCELS = 1000
-_MAX_DELIVERIES = 64
+_MAX_DELIVERIES = 32
+"""For each project, so that one whose webhook hangs keeps no other waiting."""
 _CLOCK_SLACK = 60.0
 
 
@@ -44,7 +46,7 @@ class Upkeep:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._client: httpx2.AsyncClient | None = None
-        self._deliveries: set[asyncio.Task[None]] = set()
+        self._deliveries: dict[asyncio.Task[None], str] = {}
         self._noticed: dict[str, float] = {}
 
     @asynccontextmanager
@@ -116,12 +118,16 @@ class Upkeep:
         if not projects:
             return
         # Making a client reads the certificate store.
-        self._client = self._client or await asyncio.to_thread(httpx2.AsyncClient, timeout=webhooks.TIMEOUT)
-        room = _MAX_DELIVERIES - len(self._deliveries)
-        for notice in await service.do(service.accounts.claim_notices, room, 3 * webhooks.TIMEOUT):
-            delivery = asyncio.create_task(_logged(webhooks.deliver(service, self._client, notice)))
-            self._deliveries.add(delivery)
-            delivery.add_done_callback(self._deliveries.discard)
+        self._client = self._client or await asyncio.to_thread(
+            httpx2.AsyncClient, timeout=webhooks.TIMEOUT, limits=httpx2.Limits(max_connections=None)
+        )
+        under_way = Counter(self._deliveries.values())
+        for name in projects:
+            room = _MAX_DELIVERIES - under_way[name]
+            for notice in await service.do(service.accounts.claim_notices, name, room, 3 * webhooks.TIMEOUT):
+                delivery = asyncio.create_task(_logged(webhooks.deliver(service, self._client, notice)))
+                self._deliveries[delivery] = name
+                delivery.add_done_callback(self._deliveries.pop)
 
 
 async def _logged(work: Awaitable[object]) -> None:

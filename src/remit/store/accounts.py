@@ -180,11 +180,12 @@ class SqlAccounts:
             lock="notices",
         )
 
-    def claim_notices(self, limit: int, seconds: float) -> list[Notice]:
-        query = "SELECT task, project, head, attempts + 1 FROM notices WHERE due <= ? ORDER BY due LIMIT ?"
+    def claim_notices(self, project: str, limit: int, seconds: float) -> list[Notice]:
+        query = "SELECT task, project, head, attempts + 1 FROM notices"
+        query += " WHERE project = ? AND due <= ? ORDER BY due LIMIT ?"
         with self._database.writing(lock="notices") as db:
             now = self._database.now()
-            notices = [Notice(*row) for row in self._read(query, now, limit)]
+            notices = [Notice(*row) for row in self._read(query, project, now, limit)]
             db.executemany(
                 "UPDATE notices SET attempts = ?, due = ? WHERE task = ?",
                 [(notice.attempt, now + seconds, notice.task_id) for notice in notices],
