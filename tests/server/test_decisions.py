@@ -1,8 +1,11 @@
 import json
 import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import pytest
 
 from remit.cli.settings import apply_flags
 from remit.core.model import ModelError
@@ -104,6 +107,29 @@ def test_an_expired_approval_cannot_be_given_before_upkeep_finds_it(serve, world
     site.settings(approval_seconds=0.001)
     assert refusal(ann.decide(task, "approve")) == (409, "conflict")
     assert (codes_of(ann.rested(task["id"])), world.effects) == (["rejected"], [])
+
+
+@pytest.mark.only_on("sqlite")
+def test_a_webhook_that_hangs_keeps_no_other_project_waiting(serve, monkeypatch):
+    monkeypatch.setattr(upkeep, "_MAX_DELIVERIES", 1)
+    monkeypatch.setattr(webhooks, "TIMEOUT", 100)
+    received, released = [], threading.Event()
+
+    def answer(request, body):
+        received.append(request.path)
+        if request.path == "/shop":
+            released.wait(100)
+        return 200, {}
+
+    with outside_server(answer) as url:
+        site = serve()
+        try:
+            for project, user in (("shop", site.user()), ("other", site.user("eve", project="other"))):
+                apply_flags(site.accounts, project, {"webhook": f"{url}/{project}"})
+                user.run(MAIL)
+                eventually(lambda path=f"/{project}": path in received)
+        finally:
+            released.set()
 
 
 def test_a_webhook_is_signed_retried_across_a_restart_and_then_left_alone(serve, monkeypatch):
