@@ -100,7 +100,15 @@ def game24(path: Path) -> dict[str, Any]:
         "Use each of the numbers {} exactly once, with + - * / and brackets, to make 24. Give the expression."
     )
     rows = [{"question": ask.format(puzzle), "answer": puzzle} for puzzle in puzzles]
-    patterns = {"direct": "direct", "tree-of-thoughts": configure("tree-of-thoughts", proposals=2)}
+
+    def is_solved(goal: str, thoughts: tuple[str, ...]) -> bool:
+        return makes_24(thoughts[-1], " ".join(re.findall(r"\d+", goal)[:4]))
+
+    patterns = {
+        "direct": "direct",
+        "tree-of-thoughts": configure("tree-of-thoughts", proposals=2),
+        "with a goal test": configure("tree-of-thoughts", proposals=2, goal_test=is_solved),
+    }
     return {"dataset": rows, "patterns": patterns, "scorer": makes_24}
 
 
