@@ -54,7 +54,6 @@ def conceal(journal: Journal, tool: ToolSpec, arguments: dict[str, Json]) -> dic
     """As `seal`. From now on the journal also redacts those values wherever else they turn up."""
     if not tool.marks_secrets:
         return arguments
-    sealed: dict[str, Json]
     sealed, forms = seal(tool, journal.secrets.redact(arguments), journal.state.created.nonce)
     journal.secrets = journal.secrets.also_hiding(forms)
     return sealed
@@ -77,7 +76,9 @@ def _open(sealed: str, nonce: str) -> str:
         raise CannotUnseal(f"a sealed value is another task's, or {KEY_VARIABLE} has changed") from None
 
 
-def _change_marked(tool: ToolSpec, arguments: dict[str, Json], change: Callable[[str], str]) -> Json:
+def _change_marked(
+    tool: ToolSpec, arguments: dict[str, Json], change: Callable[[str], str]
+) -> dict[str, Json]:
     if not tool.marks_secrets:
         return arguments
 
@@ -101,7 +102,7 @@ def _change_marked(tool: ToolSpec, arguments: dict[str, Json], change: Callable[
         is_marked = any(form.get("format") == "password" or form.get("writeOnly") for form in forms)
         return change(value) if is_marked and isinstance(value, str) else value
 
-    return walk(arguments, [tool.parameters])
+    return dict(walk(arguments, [tool.parameters]))
 
 
 def _cipher() -> "AESSIV":
