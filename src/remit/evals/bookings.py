@@ -4,15 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Literal
 
 from remit.core.errors import UsageError
-from remit.core.status import RUNNABLE
-from remit.core.task import Task
 from remit.core.values import digest
 from remit.evals.datasets import Case
 from remit.evals.entrants import REFEREE, Entrant
-from remit.evals.results import FAULTS
 from remit.runtime.service.intake import TaskOptions, new_task
 
 
@@ -22,18 +18,6 @@ class Booking:
     case: Case
     options: TaskOptions
     """With the task's id."""
-
-    async def settle(self) -> tuple[Task[Any], Literal["run", "retried", "reused"]]:
-        """Bring the task to an end, from wherever it stands. Also says what that took."""
-        tasks = self.entrant.tasks
-        task = await tasks.start(self.case.goal, **self.options)
-        retried = task.stop_reason in FAULTS
-        unsettled = retried or task.status in RUNNABLE
-        if unsettled:
-            task = await tasks.resume(task.id)
-        if task.pending:
-            task = await self.entrant.withdraw(task)
-        return task, "retried" if retried else "run" if unsettled else "reused"
 
 
 def book(

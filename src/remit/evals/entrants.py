@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from remit.agent import Agent
 from remit.core.errors import RemitError, UsageError
 from remit.core.policy import Policy
-from remit.core.status import ENDED
+from remit.core.status import ENDED, RUNNABLE
 from remit.core.task import Task
 from remit.evals.fingerprint import fingerprint
+from remit.evals.results import FAULTS
 from remit.patterns.catalogue import find_pattern
 from remit.runtime.log import describe
 from remit.runtime.pattern import PatternFunction
@@ -28,6 +29,19 @@ REFEREE = "remit.evals"
 class Entrant:
     label: str
     tasks: Tasks[Any]
+
+    async def settle(
+        self, goal: str, options: TaskOptions
+    ) -> tuple[Task[Any], Literal["run", "retried", "reused"]]:
+        """Bring the task with that id to an end, from wherever it stands. Also says what that took."""
+        task = await self.tasks.start(goal, **options)
+        retried = task.stop_reason in FAULTS
+        unsettled = retried or task.status in RUNNABLE
+        if unsettled:
+            task = await self.tasks.resume(task.id)
+        if task.pending:
+            task = await self.withdraw(task)
+        return task, "retried" if retried else "run" if unsettled else "reused"
 
     async def withdraw(self, task: Task[Any]) -> Task[Any]:
         """Cancel the task unless it has ended. Nobody is going to answer it or approve its calls."""

@@ -87,8 +87,9 @@ async def aevaluate(
             return []
         trials, first_try = [], False
         for lane in lanes:
-            task, how = await lane[index].settle()
-            trials.append(await _trial(task, lane[index].case, marker, how == "reused"))
+            booking = lane[index]
+            task, how = await booking.entrant.settle(booking.case.goal, booking.options)
+            trials.append(await _trial(task, booking.case, marker, how == "reused"))
             first_try |= how == "run"
             report(done := done + 1, total)
         if any(trial.ending not in FAULTS for trial in trials):

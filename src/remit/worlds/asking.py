@@ -7,7 +7,6 @@ from typing import Any, Generic
 
 from remit.agent import Agent
 from remit.core.budget import Budget, Tokens, Usage
-from remit.core.status import RUNNABLE
 from remit.core.task import Task
 from remit.core.values import digest
 from remit.evals.entrants import Entrant, ending_of, enter, print_of
@@ -70,15 +69,14 @@ class Asker(Generic[Id]):
         self, entrant: Entrant, stem: str, goal: str, share: Mapping[str, float]
     ) -> tuple[Verdict, Usage, bool]:
         """A task that its share cut short is followed by another, once there is more to give it."""
-        tasks, usage, replayed = entrant.tasks, Usage(), True
-        own = tasks._agent().budget.resolved()
+        usage, replayed = Usage(), True
+        own = entrant.tasks._agent().budget.resolved()
         for attempt in count(1):
             budget = self._allowance(entrant, _less(share, usage))
-            task = await tasks.start(goal, task_id=f"{stem}-{attempt}", caller="remit.worlds", budget=budget)
-            if task.status in RUNNABLE or task.stop_reason in FAULTS:
-                task, replayed = await tasks.resume(task.id), False
-            if task.pending:
-                task = await entrant.withdraw(task)
+            task, how = await entrant.settle(
+                goal, {"task_id": f"{stem}-{attempt}", "caller": "remit.worlds", "budget": budget}
+            )
+            replayed &= how == "reused"
             usage += task.usage
             ending = ending_of(task)
             short = ending in _CAPS and getattr(task.budget, ending) < getattr(own, ending)
