@@ -1,9 +1,10 @@
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from remit.server import inputs
+from remit.server import connection, inputs
 from tests.server.serving import refusal
 from tests.world import eventually
 
@@ -82,3 +83,34 @@ def test_a_body_that_stops_coming_is_given_up_on(ann, monkeypatch):
         time.sleep(0.5)
 
     assert refusal(ann.post("/v1/tasks", content=halting())) == (408, "too_slow")
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        b"",
+        b"GET /v1/me HTTP/1.1\r\nHost: localhost\r\n\r\nGET /v1/me HTTP/1.1\r\nSlow: ",
+        b"POST /v1/tasks HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999\r\n\r\n",
+    ],
+    ids=["a first request", "a second request", "a refused body"],
+)
+def test_a_client_that_dribbles_is_dropped(site, monkeypatch, opening):
+    monkeypatch.setattr(connection, "HEADER_SECONDS", 0.1)
+    address = ("127.0.0.1", int(site.url.rpartition(":")[2]))
+    with socket.create_connection(address, timeout=5) as silent, socket.create_connection(address) as slow:
+        slow.sendall(opening)
+        with pytest.raises(ConnectionError):
+            for _ in range(250):
+                slow.sendall(b"x")
+                time.sleep(0.02)
+        assert silent.recv(1) == b""
+
+
+def test_the_wait_for_headers_does_not_end_a_long_request(site, ann, monkeypatch):
+    def body():
+        yield b'{"goal": '
+        time.sleep(0.7)
+        yield b'"Hello"}'
+
+    monkeypatch.setattr(connection, "HEADER_SECONDS", 0.5)
+    assert ann.post("/v1/tasks", content=body()).status_code == 201

@@ -15,6 +15,7 @@ from remit.core.accounts import EVERY_PROJECT
 from remit.core.errors import UsageError
 from remit.core.values import Frozen
 from remit.server.app import create_app
+from remit.server.connection import Connection
 from remit.server.credentials import KeyRequest, issue_key, sign_in_link
 from remit.server.options import Options
 from remit.server.service import Service
@@ -60,6 +61,7 @@ class Server(uvicorn.Server):
     """Runs the lifespan itself, so that an error at start-up reaches the caller as it is."""
 
     def __init__(self, config: uvicorn.Config, on_ready: Callable[[Listening], object]) -> None:
+        config.http = Connection
         super().__init__(config)
         self._app = cast(FastAPI, config.app)
         self._service: Service = self._app.state.service
