@@ -4,10 +4,21 @@ import pytest
 
 from remit.knowledge import DocumentNotFound, Knowledge
 from remit.store.knowledge import sweeping
+from remit.store.knowledge import words as index
 from tests.knowledge.stand_ins import WordEmbedder, on_disk, sections
 
 # The index stores a word without the start that it shares with the word before.
 SECRET, TAIL = "xyzzyplughquux", b"plughquux"
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Any project counts as large, and a merge takes several steps. Gives the list of rebuilds."""
+    rebuilds, begin = [], index.begin_rebuilding
+    monkeypatch.setattr(sweeping, "_QUICKLY_REBUILT", 0)
+    monkeypatch.setattr(index, "_MERGED_PAGES", 2)
+    monkeypatch.setattr(index, "begin_rebuilding", lambda *given: rebuilds.append(begin(*given)))
+    return rebuilds
 
 
 @pytest.mark.parametrize("others", [0, 1_200])
@@ -23,6 +34,49 @@ def test_a_removed_document_leaves_no_text_word_name_or_vector_on_disk(project, 
     assert TAIL not in on_disk(store) and vector not in on_disk(store)
     assert project.search(SECRET, method="text") == []
     assert len(project.search("walrus number7 number1199", method="text", limit=1000)) >= 1 + 2 * bool(others)
+
+
+@pytest.mark.only_on("sqlite")
+@pytest.mark.parametrize("steps", [1, 2, 3, 4])
+def test_a_large_project_loses_the_words_without_a_rebuild(store, monkeypatch, large, steps):
+    project = Knowledge(store, embedder=None).project("p")
+    project.upload("secret.md", SECRET.encode())
+    project.upload("others.md", sections(600))
+    left = iter(range(steps - 1))
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(sweeping, "give_way", lambda started: next(left))
+        project.remove("secret.md")
+    with monkeypatch.context() as patch:
+        patch.setattr("remit.store.knowledge.files.sweep", lambda *_, **__: None)
+        for number in range(3):
+            project.upload(f"{number}.md", b"The walrus.")
+
+    project.reindex()
+
+    assert TAIL not in on_disk(store) and not large
+    assert [len(project.search(query)) for query in (SECRET, "walrus", "number599")] == [0, 3, 10]
+
+
+@pytest.mark.only_on("sqlite")
+def test_the_index_is_rebuilt_before_merges_wear_it_out(store, monkeypatch, large):
+    monkeypatch.setattr(index, "_MAX_LEVELS", 6)
+    project = Knowledge(store, embedder=None).project("p")
+    project.upload("others.md", sections(100))
+    for _ in range(6):
+        project.upload("secret.md", SECRET.encode())
+        project.remove("secret.md")
+        assert TAIL not in on_disk(store)
+    assert len(large) == 1
+
+
+@pytest.mark.only_on("sqlite")
+def test_a_document_with_more_words_than_all_the_rest_leaves_none(store, large):
+    project = Knowledge(store, embedder=None).project("p")
+    project.upload("others.md", b"# a\nb\n" * 400)
+    for text in ("Little.", " ".join(f"{n}{SECRET}" for n in range(1_000))):
+        project.upload("secret.md", text.encode())
+        project.remove("secret.md")
+    assert TAIL not in on_disk(store)
 
 
 def test_a_replaced_version_leaves_the_store(knowledge, project, store):

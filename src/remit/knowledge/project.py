@@ -129,7 +129,7 @@ class Project:
     def remove(self, *names: str | os.PathLike[str], generated: bool = False) -> builtins.list[Document]:
         """Erase files, with their passages, words and vectors. A path stands for all that came from under it.
 
-        If any name matches nothing, none is removed. Name many at once: the word index is rebuilt each call.
+        If any name matches nothing, none is removed. Name many at once: each call rewrites the word index.
         """
         kind, doomed = _kind(generated), dict[str, Document]()
         try:

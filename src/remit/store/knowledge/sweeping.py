@@ -4,7 +4,7 @@ import json
 import time
 
 from remit.store.knowledge import words
-from remit.store.knowledge.rows import BATCH, changing, find_project
+from remit.store.knowledge.rows import BATCH, ProjectRow, changing, find_project
 from remit.store.sql import IN_NUMBERS, Connection, Database
 
 _ABANDONED_AFTER = 3_600
@@ -33,22 +33,31 @@ def _step(db: Connection, name: str, everything: bool) -> bool:
     project = find_project(db, name)
     if project is None:
         return False
-    if project.words_copied is not None:
+    if project.words_copied == words.MERGING:
+        words.merge_some(db, project)
+    elif project.words_copied == words.DELETING:
+        if not _erase_some(db, project):
+            words.begin_merging(db, project)
+    elif project.words_copied is not None:
         words.rebuild_some(db, project)
-        return True
-    if _erase_some(db, project.n):
-        return True
+    else:
+        return _erase_some(db, project) or _condemn(db, project, everything)
+    return True
+
+
+def _condemn(db: Connection, project: ProjectRow, everything: bool) -> bool:
     db.execute(
         "UPDATE files SET state = 'retired' WHERE project = ? AND state = 'staged' AND added < ?",
         (project.n, time.time() - _ABANDONED_AFTER),
     )
+    rebuild = bool(project.words_generation) and _worth_rebuilding(db, project.n)
     condemned = db.execute(
         "UPDATE files SET state = 'dead' WHERE project = ? AND state = 'retired' AND (? OR passages = 0)"
         " RETURNING passages",
-        (project.n, everything or not project.words_generation or _worth_rebuilding(db, project.n)),
+        (project.n, everything or not project.words_generation or rebuild),
     ).fetchall()
     if project.words_generation and any(passages for (passages,) in condemned):
-        words.begin_rebuilding(db, project)
+        (words.begin_rebuilding if rebuild else words.begin_deleting)(db, project)
     return bool(condemned)
 
 
@@ -62,22 +71,24 @@ def _worth_rebuilding(db: Connection, project: int) -> bool:
     return bool(live <= _QUICKLY_REBUILT or stale >= live * _STALE_SHARE)
 
 
-def _erase_some(db: Connection, project: int) -> bool:
+def _erase_some(db: Connection, project: ProjectRow) -> bool:
     dead = db.execute(
-        "SELECT n FROM files WHERE project = ? AND state = 'dead' LIMIT ?", (project, BATCH)
+        "SELECT n FROM files WHERE project = ? AND state = 'dead' LIMIT ?", (project.n, BATCH)
     ).fetchall()
     stop = time.monotonic() + 0.05
     for (file,) in dead:
-        while _erase_part(db, file):
+        while _erase_part(db, project, file):
             if time.monotonic() > stop:
                 return True
         db.execute("DELETE FROM files WHERE n = ?", (file,))
     return bool(dead)
 
 
-def _erase_part(db: Connection, file: int) -> bool:
+def _erase_part(db: Connection, project: ProjectRow, file: int) -> bool:
     passages = db.execute("SELECT n FROM passages WHERE file = ? LIMIT ?", (file, BATCH)).fetchall()
     numbers = [json.dumps([n for (n,) in passages])]
+    if project.words_copied == words.DELETING:
+        words.delete(db, project, numbers[0])
     db.execute(f"DELETE FROM vectors WHERE passage {IN_NUMBERS}", numbers)
     db.execute(f"DELETE FROM passages WHERE n {IN_NUMBERS}", numbers)
     first = "SELECT min(position) FROM file_parts WHERE file = ?"

@@ -1,19 +1,25 @@
 """Full text. Each project has an FTS5 table of its own, so that no score depends on another's words.
 
-Rows are never deleted from such a table: FTS5 would keep their words until it merged its segments, and
-SQLite 3.40 corrupts a table that is told to merge a thousand times. A sweep builds the next generation of the
-table instead, in batches, and drops the last.
+FTS5 keeps a deleted row's words until it merges all its segments. So a sweep either deletes the rows and then
+merges, or builds the next generation of the table without them and drops the last. Both go in batches.
+Merging is many times quicker when few rows go. `words_copied` says how far a sweep has come.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from remit.store.knowledge.rows import BATCH, ProjectRow
-from remit.store.sql import Connection
+from remit.store.sql import IN_NUMBERS, Connection
 
 CANDIDATES = 5_000
 """About how many passages are scored for one query."""
 
+DELETING, MERGING = -1, -2
+"""Values of `words_copied`. In a rebuild it is the last passage copied, and otherwise NULL."""
+
 _COLUMNS = "name_terms, heading_terms, text_terms"
+_MERGED_PAGES = 500
+_MAX_LEVELS = 1_000
+"""Each merge adds two, and SQLite 3.40 takes a table with over 2,000 for corrupt."""
 
 
 def _table(project: ProjectRow, ahead: int = 0) -> str:
@@ -32,6 +38,10 @@ def _advance(db: Connection, project: ProjectRow) -> None:
     )
 
 
+def _mark(db: Connection, project: ProjectRow, progress: int | None) -> None:
+    db.execute("UPDATE projects SET words_copied = ? WHERE n = ?", (progress, project.n))
+
+
 def add(db: Connection, project: ProjectRow, file: int, after_piece: int) -> None:
     table = _table(project, ahead=not project.words_generation)
     if not project.words_generation:
@@ -44,9 +54,67 @@ def add(db: Connection, project: ProjectRow, file: int, after_piece: int) -> Non
     )
 
 
+def begin_deleting(db: Connection, project: ProjectRow) -> None:
+    _mark(db, project, DELETING)
+
+
+def delete(db: Connection, project: ProjectRow, passages: str) -> None:
+    """`passages` is a JSON array of numbers."""
+    table = _table(project)
+    db.execute(
+        f"INSERT INTO {table} ({table}, rowid, {_COLUMNS})"
+        f" SELECT 'delete', n, {_COLUMNS} FROM passages WHERE n {IN_NUMBERS} ORDER BY n",
+        (passages,),
+    )
+
+
+def begin_merging(db: Connection, project: ProjectRow) -> None:
+    """Not in a transaction that deleted, since FTS5 writes deletions only at the commit."""
+    levels = _segments_by_level(db, project)
+    # FTS5 drops what was deleted only when it merges into the last level, which it may not if that is empty.
+    if not 0 < len(levels) <= _MAX_LEVELS or not levels[-1]:
+        begin_rebuilding(db, project)
+        return
+    # With the default of 4, three new segments could make a merge under way look finished.
+    _command(db, project, "usermerge", 2)
+    _command(db, project, "merge", -_MERGED_PAGES)
+    _mark(db, project, MERGING)
+
+
+def merge_some(db: Connection, project: ProjectRow) -> None:
+    if _command(db, project, "merge", _MERGED_PAGES) < 2:  # How FTS5 says that there was nothing to do.
+        _mark(db, project, None)
+
+
+def _command(db: Connection, project: ProjectRow, name: str, value: int) -> int:
+    """The number of rows that it changed."""
+    table, (before,) = _table(project), db.execute("SELECT total_changes()").fetchone()
+    db.execute(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", (name, value))
+    return int(db.execute("SELECT total_changes()").fetchone()[0] - before)
+
+
+def _segments_by_level(db: Connection, project: ProjectRow) -> list[int]:
+    """From the structure record: https://sqlite.org/fts5.html#structure_record_format"""
+    (record,) = db.execute(f"SELECT block FROM {_table(project)}_data WHERE id = 10").fetchone()
+    numbers, place, counts = list(_varints(record[4:])), 3, []
+    for _ in range(numbers[0]):
+        counts.append(numbers[place + 1])
+        place += 2 + 3 * counts[-1]
+    return counts
+
+
+def _varints(data: bytes) -> Iterator[int]:
+    number = 0
+    for byte in data:
+        number = number << 7 | byte & 0x7F
+        if byte < 0x80:
+            yield number
+            number = 0
+
+
 def begin_rebuilding(db: Connection, project: ProjectRow) -> None:
     _create(db, _table(project, 1))
-    db.execute("UPDATE projects SET words_copied = 0 WHERE n = ?", (project.n,))
+    _mark(db, project, 0)
 
 
 def rebuild_some(db: Connection, project: ProjectRow) -> None:
@@ -58,7 +126,7 @@ def rebuild_some(db: Connection, project: ProjectRow) -> None:
     ).fetchall()
     db.executemany(f"INSERT INTO {_table(project, 1)} (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?)", rows)
     if len(rows) == BATCH * 5:
-        db.execute("UPDATE projects SET words_copied = ? WHERE n = ?", (rows[-1][0], project.n))
+        _mark(db, project, rows[-1][0])
     else:
         drop(db, project)
         _advance(db, project)
