@@ -1,15 +1,13 @@
 """Kept-alive HTTP connections, owned by the event loop that opened them."""
 
 import asyncio
-import ssl
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 from typing import NamedTuple
 
-from httpx2 import AsyncHTTPTransport, Limits, create_ssl_context
+from remit.models.wire import Connection, Direct, Proxied
 
 _IDLE_SECONDS = 30.0
 
@@ -20,14 +18,8 @@ class Route(NamedTuple):
 
 
 class _Pool:
-    """httpcore's pool scans all its connections for each request, which is quadratic under load.
-
-    So each request borrows a transport of its own, which holds one connection. A bare transport also
-    keeps no cookies, follows no redirects and logs no URLs.
-    """
-
     def __init__(self) -> None:
-        self.idle: defaultdict[Route, deque[tuple[float, AsyncHTTPTransport]]] = defaultdict(deque)
+        self.idle: defaultdict[Route, deque[tuple[float, Connection]]] = defaultdict(deque)
         self.open = True
         self.lifetime = self._live()
 
@@ -41,27 +33,29 @@ class _Pool:
             _pools.pop(loop, None)
             for idle in list(self.idle.values()):
                 while idle:
-                    await idle.pop()[1].aclose()
+                    await idle.pop()[1].close()
 
 
 _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
 
 
 @asynccontextmanager
-async def borrow(route: Route) -> AsyncIterator[AsyncHTTPTransport]:
-    """A transport that nothing else uses until the block ends."""
+async def borrow(route: Route) -> AsyncIterator[Connection]:
+    """A connection that nothing else uses until the block ends."""
     pool = await _current_pool()
     idle = pool.idle[route]
     while idle and idle[0][0] < time.monotonic() - _IDLE_SECONDS:
-        await idle.popleft()[1].aclose()
-    transport = idle.pop()[1] if idle else _new_transport(route)
+        await idle.popleft()[1].close()
+    while idle and not idle[-1][1].reusable:
+        await idle.pop()[1].close()
+    connection = idle.pop()[1] if idle else _new_connection(route)
     try:
-        yield transport
+        yield connection
     finally:
-        if pool.open:
-            idle.append((time.monotonic(), transport))
+        if pool.open and connection.reusable:
+            idle.append((time.monotonic(), connection))
         else:
-            await transport.aclose()
+            await connection.close()
 
 
 async def _current_pool() -> _Pool:
@@ -75,15 +69,5 @@ async def _current_pool() -> _Pool:
     return pool
 
 
-def _new_transport(route: Route) -> AsyncHTTPTransport:
-    return AsyncHTTPTransport(
-        verify=_tls(needed=route.origin.startswith("https:")),
-        proxy=route.proxy,
-        limits=Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
-    )
-
-
-@cache
-def _tls(*, needed: bool) -> ssl.SSLContext:
-    # A transport insists on a context. Plain HTTP gets an empty one, which loads no certificates.
-    return create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def _new_connection(route: Route) -> Connection:
+    return Proxied(route.origin, route.proxy) if route.proxy else Direct(route.origin)

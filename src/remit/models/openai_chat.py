@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 from typing import ClassVar, Unpack
 
-import httpx2
-
 from remit.core.errors import UsageError, did_you_mean
 from remit.core.messages import Message
 from remit.core.model import ModelError, OnDelta, Reply, Request
@@ -19,6 +17,7 @@ from remit.models.options import Options
 from remit.models.providers import PROVIDERS
 from remit.models.reader import Finish, Reader, tally
 from remit.models.remote import RemoteModel
+from remit.models.transport import Response
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -137,7 +136,7 @@ class OpenAIChat(RemoteModel):
                         if isinstance(entry, dict) and entry.get("id") == self._model:
                             self._learn_window(entry.get("max_model_len"))
 
-    async def _inspect_response(self, request: Request, response: httpx2.Response) -> None:
+    async def _inspect_response(self, request: Request, response: Response) -> None:
         # llama.cpp drops tools in silence if the chat template has none, so know it under any preset.
         if request.tools and self._native_tools is None and response.headers.get("server") == "llama.cpp":
             await self._read_props()

@@ -25,7 +25,7 @@ from remit.models.options import Options, check_options
 from remit.models.prices import Listing, Price, look_up
 from remit.models.providers import PROVIDERS
 from remit.models.reader import Delta, Reader
-from remit.models.transport import Transport, is_loopback, origin, parse_url
+from remit.models.transport import Response, Transport, is_loopback, origin, parse_url
 
 IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 PDF = "application/pdf"
@@ -109,7 +109,7 @@ class RemoteModel(Model):
     async def _inspect_server(self) -> None:
         """Ask the server about itself, before the first request."""
 
-    async def _inspect_response(self, request: Request, response: httpx2.Response) -> None:
+    async def _inspect_response(self, request: Request, response: Response) -> None:
         """Look at a successful response before its body is read."""
 
     async def _attempt(self, request: Request, on_delta: OnDelta | None) -> Reply:

@@ -4,9 +4,10 @@ import base64
 import ipaddress
 import json
 import re
-import ssl
+import zlib
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 from urllib.request import getproxies, proxy_bypass
 
@@ -17,10 +18,10 @@ from remit.core.model import ModelError, ModelFault
 from remit.core.values import Json, shorten, whole_characters
 from remit.models.connections import Route, borrow
 from remit.models.faults import cause, diagnose, retry_after
+from remit.models.wire import Connection, NetworkError
 
 MAX_REPLY_BYTES = 64 * 2**20
 _MAX_ERROR_BYTES = 2**16
-_CONNECT_SECONDS = 10.0
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "remit"}
 
 
@@ -45,6 +46,11 @@ def is_loopback(url: httpx2.URL) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
+class Response(NamedTuple):
+    headers: Mapping[str, str]
+    connection: Connection
+
+
 class Transport:
     """Requests to one server. `secrets` are kept out of errors, as is whatever the URL carries."""
 
@@ -55,11 +61,15 @@ class Transport:
         self._label = label
         self._query = url.query.decode()
         self._route = Route(origin(url), _proxy_for(url, label))
-        self._timeout = httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)).as_dict()
-        self._urls: dict[str, httpx2.URL] = {}
+        self._timeout = timeout
 
         login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode() if url.userinfo else ""
-        headers = _HEADERS | ({"authorization": f"Basic {login}"} if login else {}) | dict(headers)
+        headers = {
+            "host": url.netloc.decode(),
+            **_HEADERS,
+            **({"authorization": f"Basic {login}"} if login else {}),
+            **headers,
+        }
         for name, value in headers.items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
                 raise UsageError(f"{label}: a name in headers holds a character that HTTP does not allow.")
@@ -68,41 +78,32 @@ class Transport:
                     f'{label}: the key or value for the header "{name}" holds a line break or a character '
                     "outside ASCII. Copy it again."
                 )
-        self._headers = httpx2.Headers(headers)
+        self._headers = [(name.encode(), value.encode()) for name, value in headers.items()]
         in_query = [pair.split("=", 1)[-1] for pair in self._query.split("&")]
         self._secrets = _matcher([*secrets, login, url.username, url.password, *in_query])
 
     @asynccontextmanager
-    async def open(self, path: str, body: bytes | None = None) -> AsyncIterator[httpx2.Response]:
+    async def open(self, path: str, body: bytes | None = None) -> AsyncIterator[Response]:
         """POST the body, or GET without one. Gives a successful response, unread, or raises ModelError."""
-        request = httpx2.Request(
-            "GET" if body is None else "POST",
-            self._url(path),
-            headers=self._headers,
-            content=body,
-            extensions={"timeout": self._timeout},
-        )
+        query = ("&" if "?" in path else "?") + self._query if self._query else ""
+        method, headers = "GET", self._headers
+        if body is not None:
+            method, headers = "POST", [*headers, (b"content-length", b"%d" % len(body))]
         try:
             async with borrow(self._route) as connection:
-                response = await connection.handle_async_request(request)
-                try:
-                    if not response.is_success:
-                        raise self.error(response.status_code, await _error_text(response), response.headers)
-                    yield response
-                finally:
-                    await response.aclose()
-        except (httpx2.RequestError, ssl.SSLError) as error:
+                head = await connection.request(method, path + query, headers, body or b"", self._timeout)
+                response = Response(head.headers, connection)
+                if not 200 <= head.status < 300:
+                    raise self.error(head.status, await _error_text(response), head.headers)
+                yield response
+        except NetworkError as error:
             raise self._network_error(error) from None
 
-    async def read(self, response: httpx2.Response, take: Callable[[bytes], None]) -> None:
+    async def read(self, response: Response, take: Callable[[bytes], None]) -> None:
         """Hand over the body as it arrives."""
-        size = 0
-        async for chunk in response.aiter_bytes():
-            size += len(chunk)
-            if size > MAX_REPLY_BYTES:
-                limit = f"{MAX_REPLY_BYTES / 2**20:g} MiB"
-                raise self._fault(f"sent a reply of over {limit}", "", "rejected", "Set max_output_tokens.")
-            take(chunk)
+        if not await _read(response, take, MAX_REPLY_BYTES):
+            limit = f"{MAX_REPLY_BYTES / 2**20:g} MiB"
+            raise self._fault(f"sent a reply of over {limit}", "", "rejected", "Set max_output_tokens.")
 
     async def describe(self, path: str) -> Json:
         """What a server says about itself at a path, or None if it has no such page."""
@@ -128,15 +129,13 @@ class Transport:
         error.retry_after = retry_after(headers, body)
         return error
 
-    def _network_error(self, error: Exception) -> ModelError:
-        detail = str(error) or type(error).__name__
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            what, advice = "could not be reached", "Check the base URL, and that the server is running."
-        elif isinstance(error, httpx2.TimeoutException):
-            what, advice = f"was silent for {self._timeout['read']:g} s", "Try again, or raise timeout."
-        else:
-            what, advice = "broke off the reply", "Try again later."
-        return self._fault(what, detail, "transient", advice)
+    def _network_error(self, error: NetworkError) -> ModelError:
+        what, advice = {
+            "unreachable": ("could not be reached", "Check the base URL, and that the server is running."),
+            "silent": (f"was silent for {self._timeout:g} s", "Try again, or raise timeout."),
+            "broken": ("broke off the reply", "Try again later."),
+        }[error.kind]
+        return self._fault(what, str(error), "transient", advice)
 
     def _fault(self, what: str, detail: str, fault: ModelFault, advice: str) -> ModelError:
         # Redact before shortening, or half of a key could be left.
@@ -145,21 +144,30 @@ class Transport:
         what = f"{what}: {detail}" if detail else what
         return ModelError(f"{self._label}: {self._route.origin} {what}. {advice}", fault)
 
-    def _url(self, path: str) -> httpx2.URL:
-        if path not in self._urls:
-            query = ("&" if "?" in path else "?") + self._query if self._query else ""
-            self._urls[path] = httpx2.URL(self._route.origin + path + query)
-        return self._urls[path]
+
+async def _read(response: Response, take: Callable[[bytes], None], limit: int) -> bool:
+    """False if the body goes on past the limit."""
+    # None is asked for, but some gateways compress whatever they pass on.
+    compressed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if compressed else None
+    while piece := await response.connection.receive():
+        try:
+            piece = inflater.decompress(piece, limit + 1) if inflater else piece
+        except zlib.error as error:
+            raise NetworkError("broken", error) from None
+        if len(piece) > limit:
+            take(piece[:limit])
+            return False
+        take(piece)
+        limit -= len(piece)
+    return True
 
 
-async def _error_text(response: httpx2.Response) -> str:
+async def _error_text(response: Response) -> str:
     body = bytearray()
-    with suppress(httpx2.RequestError):  # The status still says what went wrong.
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > _MAX_ERROR_BYTES:
-                break
-    return body[:_MAX_ERROR_BYTES].decode(errors="replace")
+    with suppress(NetworkError):  # The status still says what went wrong.
+        await _read(response, body.extend, _MAX_ERROR_BYTES)
+    return body.decode(errors="replace")
 
 
 def _proxy_for(url: httpx2.URL, label: str) -> str | None:

@@ -1,0 +1,129 @@
+"""The connection under every adapter, against servers that speak HTTP in less usual ways."""
+
+import asyncio
+import gzip
+import json
+import re
+import ssl
+from contextlib import asynccontextmanager, suppress
+
+import pytest
+
+from remit.core.model import ModelError
+from remit.models import OpenAIChat, transport, wire
+from tests.cluster.test_tls import certify
+from tests.models.samples import HELLO
+
+OK = b"HTTP/1.1 200 OK\r\n"
+
+
+def saying(text):
+    return json.dumps({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}).encode()
+
+
+def framed(body, headers=b""):
+    return OK + headers + b"Content-Length: %d\r\n\r\n" % len(body) + body
+
+
+@asynccontextmanager
+async def server(*replies, close=False, tls=None):
+    """Gives a model, and the server's end of each connection. Each request gets the next reply's bytes."""
+    script, writers = iter(replies), []
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        with suppress(asyncio.IncompleteReadError, OSError, asyncio.CancelledError):
+            while not writer.is_closing():
+                head = await reader.readuntil(b"\r\n\r\n")
+                await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+                writer.write(next(script))
+                if close:
+                    break
+        writer.close()
+
+    listener = await asyncio.start_server(serve, "127.0.0.1", 0, ssl=tls)
+    host = "https://localhost" if tls else "http://127.0.0.1"
+    try:
+        yield OpenAIChat("m", base_url=f"{host}:{listener.sockets[0].getsockname()[1]}"), writers
+    finally:
+        listener.close()
+        for writer in writers:
+            writer.transport.abort()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.0 200 OK\r\n\r\n" + saying("Hi"),
+        b"HTTP/1.1 103 Early Hints\r\n\r\n" + framed(saying("Hi"), b"Connection: close\r\n"),
+        framed(gzip.compress(saying("Hi")), b"Content-Encoding: gzip\r\nConnection: close\r\n"),
+        framed(saying("Hi") + b" " * 2**21, b"Connection: close\r\n"),
+    ],
+    ids=["ended by closing", "after a provisional one", "compressed unasked", "larger than the buffer"],
+)
+async def test_a_reply_is_read_however_it_is_framed(reply):
+    async with server(reply, reply, close=True) as (model, _):
+        assert [(await model.complete(HELLO)).text for _ in range(2)] == ["Hi", "Hi"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        framed(saying("Hi"))[:-1],
+        b"SSH-2.0\r\n\r\n",
+        OK + b"x" * 2**19,
+        framed(b"{}", b"Content-Encoding: gzip\r\n"),
+    ],
+    ids=["cut short", "not HTTP", "endless head", "not gzip"],
+)
+async def test_a_broken_reply_is_a_transient_fault(reply):
+    async with server(reply, close=True) as (model, _):
+        with pytest.raises(ModelError, match="broke off") as caught:
+            await model.complete(HELLO)
+    assert caught.value.fault == "transient"
+
+
+async def test_the_size_limit_holds_after_decompression(monkeypatch):
+    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 2**20)
+    async with server(framed(gzip.compress(b" " * 2**21), b"Content-Encoding: gzip\r\n")) as (model, _):
+        with pytest.raises(ModelError, match="over 1 MiB"):
+            await model.complete(HELLO)
+
+
+@pytest.mark.parametrize("when_idle", ["closes", "speaks unasked"])
+async def test_a_connection_that_was_spoilt_while_idle_is_not_reused(when_idle):
+    async with server(framed(saying("One")), framed(saying("Two"))) as (model, writers):
+        await model.complete(HELLO)
+        writers[0].close() if when_idle == "closes" else writers[0].write(framed(saying("Unasked")))
+        await asyncio.sleep(0.05)
+        assert (await model.complete(HELLO)).text == "Two"
+
+
+async def test_bytes_after_a_reply_are_not_taken_for_the_next():
+    async with server(framed(saying("One")) + framed(saying("Unasked")), framed(saying("Two"))) as (model, _):
+        assert [(await model.complete(HELLO)).text for _ in range(2)] == ["One", "Two"]
+
+
+@pytest.mark.parametrize(
+    ("name", "trusted", "works"),
+    [("localhost", "ca", True), ("other", "ca", False), ("localhost", "odd", False)],
+)
+async def test_a_certificate_must_be_trusted_and_for_the_host(name, trusted, works, tmp_path, monkeypatch):
+    certify(tmp_path, name, certify(tmp_path, "ca"))
+    certify(tmp_path, "odd")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / f"{name}.pem", tmp_path / f"{name}.key")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / f"{trusted}.pem"))
+    context = wire._tls.__wrapped__()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # These certificates have no key identifiers.
+    monkeypatch.setattr(wire, "_tls", lambda: context)
+    async with server(*[framed(saying("Hi"))] * 3, tls=tls) as (model, writers):
+        if not works:
+            with pytest.raises(ModelError, match=r"could not be reached.*CERTIFICATE_VERIFY_FAILED"):
+                await model.complete(HELLO)
+            return
+        assert [(await model.complete(HELLO)).text for _ in range(2)] == ["Hi", "Hi"]
+        assert len(writers) == 1
+        writers[0].close()
+        await asyncio.sleep(0.05)
+        assert (await model.complete(HELLO)).text == "Hi"
