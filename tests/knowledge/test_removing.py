@@ -73,7 +73,7 @@ def test_the_index_is_rebuilt_before_merges_wear_it_out(store, monkeypatch, larg
 def test_a_document_with_more_words_than_all_the_rest_leaves_none(store, large):
     project = Knowledge(store, embedder=None).project("p")
     project.upload("others.md", b"# a\nb\n" * 400)
-    for text in ("Little.", " ".join(f"{n}{SECRET}" for n in range(1_000))):
+    for text in ("One.", "Two.", " ".join(f"{n}{SECRET}" for n in range(1_000))):
         project.upload("secret.md", text.encode())
         project.remove("secret.md")
     assert TAIL not in on_disk(store)
