@@ -1,57 +1,85 @@
 """A runtime for tool-using LLM agents that can be left alone with real side effects."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from remit.agent import Agent as Agent
-    from remit.core.budget import Budget as Budget
-    from remit.core.caller import Caller as Caller
-    from remit.core.caller import TaskContext as TaskContext
-    from remit.core.caller import ToolContext as ToolContext
-    from remit.core.errors import DecisionError as DecisionError
-    from remit.core.errors import RemitError as RemitError
-    from remit.core.errors import StoreError as StoreError
-    from remit.core.errors import TaskBusy as TaskBusy
-    from remit.core.errors import TaskNotFound as TaskNotFound
-    from remit.core.errors import UsageError as UsageError
-    from remit.core.events import Delta as Delta
-    from remit.core.events import Event as Event
-    from remit.core.messages import Message as Message
-    from remit.core.model import Settings as Settings
-    from remit.core.task import Task as Task
-    from remit.core.tool import ToolError as ToolError
-    from remit.runtime.asking.router import RateLimit as RateLimit
-    from remit.tools.function import tool as tool
-else:
-    # Names load on first use, so that `remit --help` does not wait for pydantic.
-    _HOMES = {
-        "agent": ["Agent"],
-        "core.budget": ["Budget"],
-        "core.caller": ["Caller", "TaskContext", "ToolContext"],
-        "core.errors": [
-            "DecisionError",
-            "RemitError",
-            "StoreError",
-            "TaskBusy",
-            "TaskNotFound",
-            "UsageError",
-        ],
-        "core.events": ["Delta", "Event"],
-        "core.messages": ["Message"],
-        "core.model": ["Settings"],
-        "core.task": ["Task"],
-        "core.tool": ["ToolError"],
-        "runtime.asking.router": ["RateLimit"],
-        "tools.function": ["tool"],
-    }
-    __all__ = sorted(name for names in _HOMES.values() for name in names)
+from remit.core.exports import on_first_use
 
-    def __getattr__(name):
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"remit.{module}"), name)
-        raise AttributeError(f"module 'remit' has no attribute {name!r}")
+__all__ = [
+    "Agent",
+    "Budget",
+    "Call",
+    "Caller",
+    "DecisionError",
+    "Delta",
+    "Event",
+    "Message",
+    "Pending",
+    "RateLimit",
+    "RemitError",
+    "Report",
+    "Rule",
+    "Settings",
+    "Status",
+    "Step",
+    "StoreError",
+    "Task",
+    "TaskBusy",
+    "TaskContext",
+    "TaskNotFound",
+    "TaskOptions",
+    "TaskSummary",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "Usage",
+    "UsageError",
+    "tool",
+]
+
+if TYPE_CHECKING:
+    from remit.agent import Agent
+    from remit.core.budget import Budget, Usage
+    from remit.core.caller import Caller, TaskContext, ToolContext
+    from remit.core.errors import DecisionError, RemitError, StoreError, TaskBusy, TaskNotFound, UsageError
+    from remit.core.events import Delta, Event
+    from remit.core.messages import Message
+    from remit.core.model import Settings
+    from remit.core.policy import Rule
+    from remit.core.report import Report
+    from remit.core.status import Status
+    from remit.core.task import Call, Pending, Step, Task, TaskSummary
+    from remit.core.tool import Tool, ToolError
+    from remit.runtime.asking.router import RateLimit
+    from remit.runtime.service.intake import TaskOptions
+    from remit.tools.function import tool
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "agent": ["Agent"],
+            "core.budget": ["Budget", "Usage"],
+            "core.caller": ["Caller", "TaskContext", "ToolContext"],
+            "core.errors": [
+                "DecisionError",
+                "RemitError",
+                "StoreError",
+                "TaskBusy",
+                "TaskNotFound",
+                "UsageError",
+            ],
+            "core.events": ["Delta", "Event"],
+            "core.messages": ["Message"],
+            "core.model": ["Settings"],
+            "core.policy": ["Rule"],
+            "core.report": ["Report"],
+            "core.status": ["Status"],
+            "core.task": ["Call", "Pending", "Step", "Task", "TaskSummary"],
+            "core.tool": ["Tool", "ToolError"],
+            "runtime.asking.router": ["RateLimit"],
+            "runtime.service.intake": ["TaskOptions"],
+            "tools.function": ["tool"],
+        },
+    )
 
     def __dir__():
         return __all__

@@ -120,7 +120,7 @@ class Agent(Generic[Output]):
             shape_of(output)
         journals, chosen, hidden = open_store(store), find_pattern(pattern), Secrets(secrets or {})
         if workspace is not None:
-            from remit.tools.workspace import workspace_tools
+            from remit.tools.workspace.tools import workspace_tools
 
             tools = [*workspace_tools(workspace, hidden=[Path(journals.location)]), *tools]
         delegates = [tool.setup for tool in tools if isinstance(tool, AgentTool)]
@@ -179,7 +179,7 @@ class Agent(Generic[Output]):
         **options: Unpack[TaskOptions],
     ) -> Task[Output]:
         """As `run`, on the caller's event loop. Cancelling it leaves the task resumable."""
-        return await self.tasks._run(goal, options, Observer(on_event, on_delta))
+        return await self.tasks._backend.run(goal, options, Observer(on_event, on_delta))
 
     def get(self, task_id: str) -> Task[Output]:
         return block_on(self.tasks.get(task_id))
@@ -239,13 +239,8 @@ class Agent(Generic[Output]):
         It keeps its own model, pattern, instructions and tools. The journal, the budget and the caller are
         the task's, and each of its calls must pass both agents' policies and the task's allowlist.
         """
-        setup = self.tasks._agent()
+        setup = self.tasks._backend.setup
         return AgentTool(setup, name or setup.name, description)
 
     def _after(self, decision: Coroutine[Any, Any, Task[Output]]) -> Task[Output]:
-        return block_on(self.tasks._resume(block_on(decision).id, Observer(), patience=float("inf")))
-
-    def _with(self, **changes: Any) -> "Agent[Any]":
-        agent: Agent[Any] = Agent(**self._arguments | changes)
-        agent._source = self._source
-        return agent
+        return block_on(self.tasks._backend.resume(block_on(decision).id, Observer(), patience=float("inf")))

@@ -20,6 +20,7 @@ from remit import TaskBusy, ToolError, tool
 from remit.core.budget import Tokens
 from remit.core.messages import Message
 from remit.core.model import ModelError, Reply
+from remit.internals import backend_of
 from remit.runtime import tracing
 from remit.server import metrics
 from remit.testing import ScriptedModel, call
@@ -105,7 +106,7 @@ def test_a_run_that_loses_its_task_still_ends_its_span(world, spans):
         return "Done."
 
     agent = world.agent([usurped])
-    agent.tasks._create(agent.tasks._setup, "Go.", {"task_id": "t"})
+    backend_of(agent).create("Go.", {"task_id": "t"})
     with pytest.raises(TaskBusy):
         agent.resume("t")
 

@@ -1,8 +1,8 @@
 import pytest
 
 from remit.core.tool import ToolError
-from remit.tools.folder import MAX_FILE_BYTES
-from remit.tools.workspace import workspace_tools
+from remit.tools.workspace.folder import MAX_FILE_BYTES
+from remit.tools.workspace.tools import workspace_tools
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_files_that_could_not_be_searched_are_named(search):
     ],
 )
 def test_reaching_a_limit_is_reported(search, monkeypatch, limit, notice):
-    monkeypatch.setattr(f"remit.tools.{limit}", 1)
+    monkeypatch.setattr(f"remit.tools.workspace.{limit}", 1)
     assert notice in search("tea", dict.fromkeys(["a.csv", "b.csv"], "drink\ntea\ncoffee"))
 
 

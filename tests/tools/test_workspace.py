@@ -10,8 +10,8 @@ import pytest
 
 from remit.core.errors import UsageError
 from remit.core.tool import ToolError
-from remit.tools.folder import MAX_FILE_BYTES
-from remit.tools.workspace import PAGE_CHARS, workspace_tools
+from remit.tools.workspace.folder import MAX_FILE_BYTES
+from remit.tools.workspace.tools import PAGE_CHARS, workspace_tools
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, modes or locks")
 
@@ -123,7 +123,7 @@ def test_a_write_that_fails_midway_changes_nothing(root):
     (root / "a.txt").write_text("old")
     script = """
 import resource, sys
-from remit.tools.workspace import ToolError, workspace_tools
+from remit.tools.workspace.tools import ToolError, workspace_tools
 write_file = workspace_tools(sys.argv[1])[3]
 resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
 for path in "a.txt", "new/folder/b.txt":

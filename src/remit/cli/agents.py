@@ -13,6 +13,7 @@ from remit.config.toml import store_named_in
 from remit.core.budget import Budget
 from remit.core.caller import Caller
 from remit.core.errors import UsageError
+from remit.internals import arguments_of, backend_of, rebuilt, set_source, setup_of, source_of
 from remit.runtime.service.intake import TaskOptions, local_user
 from remit.runtime.service.tasks import Tasks
 from remit.store import open_store
@@ -43,7 +44,7 @@ def _held_in(project: str, store: str | None) -> dict[str, str | bool]:
 
 
 def local_caller(tasks: Tasks[Any], scopes: list[str] | None, roles: list[str] | None) -> Caller:
-    tasks._agent().policy.check_roles(roles or ())
+    setup_of(tasks).policy.check_roles(roles or ())
     return Caller(id=local_user(), scopes=tuple(scopes or ()), roles=tuple(roles or ()))
 
 
@@ -71,11 +72,11 @@ class Place:
             return Tasks(open_store(self._store, create=False))
         if file.lower().endswith(".toml"):
             return Tasks(open_store(store_named_in(Path(file).expanduser()), create=False))
-        return Tasks(self._named.tasks._store)
+        return Tasks(backend_of(self._named).store)
 
     def agent_of(self, task_id: str) -> Agent[Any]:
         """The task's agent, with the flags that it was started with."""
-        source = dict(self.tasks._link.load(task_id).created.source or {})
+        source = dict(backend_of(self.tasks).link.load(task_id).created.source or {})
         if not source and not self._file:
             raise UsageError(f"Task {task_id} does not say where its agent is defined. Name it with --agent.")
         file, folder = source.pop("agent", None), source.pop("folder", None)
@@ -85,9 +86,13 @@ class Place:
             os.chdir(folder)  # Relative paths in the agent and its tools must mean what they meant.
         base = self._named if self._file else load_agent(file) if file else None
         if inherited := source.pop("default_model", None):
-            source |= {} if "model" in source or (base and base._arguments["model"]) else {"model": inherited}
+            source |= (
+                {} if "model" in source or (base and arguments_of(base)["model"]) else {"model": inherited}
+            )
         return _build(
-            base, self.tasks._store.address, source | ({"model": self._model} if self._model else {})
+            base,
+            backend_of(self.tasks).store.address,
+            source | ({"model": self._model} if self._model else {}),
         )
 
     @cached_property
@@ -99,8 +104,7 @@ class Place:
 def _build(base: Agent[Any] | None, store: str | None, flags: Mapping[str, str]) -> Agent[Any]:
     changes: dict[str, Any] = {**flags, **({"store": store} if store else {})}
     for name in changes.keys() & {"documents", "memory"}:  # Flags are kept with the task, as text.
-        changes[name] = changes[name] == "True" and ((base and base._arguments[name]) or True)
-    agent = base._with(**changes) if base else Agent(**changes)
-    source = {**(base._source() if base else {}), "folder": str(Path.cwd()), **flags}
-    agent._source = lambda: source
+        changes[name] = changes[name] == "True" and ((base and arguments_of(base)[name]) or True)
+    agent = rebuilt(base, **changes) if base else Agent(**changes)
+    set_source(agent, {**(source_of(base) if base else {}), "folder": str(Path.cwd()), **flags})
     return agent

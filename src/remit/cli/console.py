@@ -17,6 +17,7 @@ from remit.cli.views import next_steps, summary
 from remit.core.errors import RemitError, StoreError, UsageError
 from remit.core.status import ENDED, RUNNABLE
 from remit.core.task import Task
+from remit.internals import backend_of
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.journal.writer import Observer
 from remit.runtime.service.intake import TaskOptions
@@ -61,10 +62,10 @@ class Console:
         sys.exit(1 if isinstance(error, StoreError) else INTERRUPTED)
 
     def run(self, agent: Agent[Any], goal: str, options: TaskOptions) -> Task[Any]:
-        tasks, self._store = agent.tasks, agent.tasks._store.location
-        if (task_id := options.get("task_id")) and tasks._store.heads([task_id]):
-            self._trace.catch_up(tasks._store.read(task_id))
-        return self._attend(tasks, block_on(tasks._run(goal, options, self._observer)))
+        tasks, self._store = agent.tasks, backend_of(agent).store.location
+        if (task_id := options.get("task_id")) and backend_of(tasks).has(task_id):
+            self._trace.catch_up(backend_of(tasks).store.read(task_id))
+        return self._attend(tasks, block_on(backend_of(tasks).run(goal, options, self._observer)))
 
     def answer(self, agent: Agent[Any], task: Task[Any], text: str) -> Task[Any]:
         block_on(agent.tasks.answer(task.id, text, question_id=task.pending[0].id))
@@ -77,8 +78,8 @@ class Console:
         decide: Callable[[Tasks[Any]], Coroutine[Any, Any, Any]] | None = None,
     ) -> Task[Any]:
         """A decision is recorded even if the agent cannot be loaded, and the task then stays resumable."""
-        tasks, problem, self._store = place.tasks, None, place.tasks._store.location
-        state = tasks._link.load(task_id)
+        tasks, problem, self._store = place.tasks, None, backend_of(place.tasks).store.location
+        state = backend_of(tasks).link.load(task_id)
         self._flags = ["--agent", place._file] if place._file else []
         if decide or state.can_go_on or state.purged:
             try:
@@ -92,7 +93,7 @@ class Console:
             if problem and task.status in RUNNABLE:
                 self._flags = ["--agent", "FILE.py:NAME"]
                 raise problem
-            if tasks._setup is None:
+            if backend_of(tasks).setup_if_any is None:
                 return task
             return self._attend(tasks, self._carry_on(tasks, task_id, wait=decide is not None))
         except RemitError as error:
@@ -141,5 +142,7 @@ class Console:
         return task
 
     def _carry_on(self, tasks: Tasks[Any], task_id: str, wait: bool = True) -> Task[Any]:
-        self._trace.catch_up(tasks._store.read(task_id))
-        return block_on(tasks._resume(task_id, self._observer, patience=float("inf") if wait else 0))
+        self._trace.catch_up(backend_of(tasks).store.read(task_id))
+        return block_on(
+            backend_of(tasks).resume(task_id, self._observer, patience=float("inf") if wait else 0)
+        )

@@ -121,6 +121,7 @@ def patterns(as_json: o.AsJson = False) -> None:
 def _look(flags: dict[str, Any], fetch: Any, render: Any) -> None:
     from remit.cli.agents import Place
     from remit.cli.console import Console
+    from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
     with Console(flags["as_json"]) as console:
@@ -129,4 +130,4 @@ def _look(flags: dict[str, Any], fetch: Any, render: Any) -> None:
         if flags["as_json"]:
             console.print_json(found)
         else:
-            console.print_page(render(found, tasks._store.location))
+            console.print_page(render(found, backend_of(tasks).store.location))

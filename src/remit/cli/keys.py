@@ -204,11 +204,12 @@ def _manage(
     from remit.cli.console import Console
     from remit.core.errors import UsageError
     from remit.core.values import explain
+    from remit.internals import backend_of
     from remit.store import open_store
     from remit.store.accounts import open_accounts
 
     with Console(flags["as_json"]) as console:
-        store = Place(flags["agent"], flags["store"]).tasks._store
+        store = backend_of(Place(flags["agent"], flags["store"]).tasks).store
         try:
             result = work(open_accounts(open_store(store.address, create=create)))
         except ValidationError as error:

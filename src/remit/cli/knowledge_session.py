@@ -14,6 +14,7 @@ from remit.cli.agents import _NEARBY, Place
 from remit.cli.console import Console
 from remit.cli.terminal import errors, note, styled
 from remit.config.toml import _naming, _parse
+from remit.internals import backend_of
 from remit.knowledge import Knowledge, Progress
 from remit.runtime.service.tasks import Tasks
 from remit.store import open_store
@@ -48,7 +49,7 @@ def session(flags: Mapping[str, Any], *, create: bool = False) -> Iterator[Sessi
             "reranker": settings.get("reranker") or flags.get("rerank"),
         }
         settings |= {name: value for name, value in given.items() if value}
-        store = open_store(flags["store"] or location or place.tasks._store.address, create=create)
+        store = open_store(flags["store"] or location or backend_of(place.tasks).store.address, create=create)
         with closing(store), Knowledge(store, **settings) as knowledge:
             yield Session(knowledge, place.tasks, console, flags["as_json"])
 

@@ -116,6 +116,7 @@ def forget(
     """Erase a memory, and name the tasks that hold a copy. Exits 1 if --purge had to leave one."""
     from remit.cli.knowledge_session import session
     from remit.cli.terminal import note
+    from remit.internals import backend_of
     from remit.knowledge import MemoryNotFound
     from remit.runtime.concurrency.blocking import block_on
 
@@ -129,7 +130,7 @@ def forget(
         purged, left = list[str](), list[str]()
         for task in holders:
             try:
-                if s.tasks._link.load(task).purged:
+                if backend_of(s.tasks).link.load(task).purged:
                     continue
                 if purge:
                     block_on(s.tasks.purge(task))

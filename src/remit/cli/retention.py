@@ -40,6 +40,7 @@ def delete(
     from remit.cli.agents import Place
     from remit.cli.console import Console
     from remit.cli.terminal import ask, inert, note
+    from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
     if bool(task_ids) == (older_than is not None):
@@ -53,7 +54,7 @@ def delete(
             project = "default" if project is None else project
             ids = block_on(tasks.prune(age, project=project, dry_run=dry_run or not yes))
             if ids and not dry_run and not yes:
-                what = f"{_count(ids)} from the project {project} in {tasks._store.location}"
+                what = f"{_count(ids)} from the project {project} in {backend_of(tasks).store.location}"
                 if not console.interactive:
                     raise UsageError(f"This would delete {what}. Add --yes, or --dry-run to list them.")
                 note(f"This deletes {what}, for good.", "")
@@ -86,6 +87,7 @@ def export(
     from remit.cli.agents import Place
     from remit.cli.console import Console
     from remit.cli.terminal import note
+    from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
     age, out, written = None if older_than is None else _age(older_than), sys.stdout, 0
@@ -99,8 +101,13 @@ def export(
 
     with Console(as_json) as console:
         tasks = Place(agent, store).tasks
-        if not Path(tasks._store.location).exists() and "://" not in tasks._store.location:
-            raise UsageError(f"There is no store at {tasks._store.location}. Name one with --store.")
+        if (
+            not Path(backend_of(tasks).store.location).exists()
+            and "://" not in backend_of(tasks).store.location
+        ):
+            raise UsageError(
+                f"There is no store at {backend_of(tasks).store.location}. Name one with --store."
+            )
         scope = "default" if project is None and not task_ids else project
         lines = tasks.export(task_ids or None, project=scope, older_than=age)
         if output and to_file:
@@ -119,14 +126,15 @@ def compact(agent: o.AgentFile = None, store: o.StorePath = None, as_json: o.AsJ
     from remit.cli.agents import Place
     from remit.cli.console import Console
     from remit.cli.terminal import note
+    from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
     with Console(as_json) as console:
         tasks = Place(agent, store).tasks
         block_on(tasks.compact())
         if as_json:
-            console.print_json({"store": tasks._store.location})
-        note(f"Compacted {tasks._store.location}.", "")
+            console.print_json({"store": backend_of(tasks).store.location})
+        note(f"Compacted {backend_of(tasks).store.location}.", "")
 
 
 def _age(text: str) -> timedelta:

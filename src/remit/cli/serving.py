@@ -57,6 +57,7 @@ def serve(
     from remit.cli.terminal import note
     from remit.cluster import Temporal
     from remit.core.errors import UsageError
+    from remit.internals import backend_of
     from remit.runtime.log import use_json_logs
     from remit.runtime.tracing import export_if_configured
 
@@ -87,7 +88,7 @@ def serve(
             if as_json:
                 console.print_json(listening, compact=True)
             else:
-                console.print_text(_greeting(listening, agents[0].tasks._store.location))
+                console.print_text(_greeting(listening, backend_of(agents[0]).store.location))
 
         agents = _agents(agent, store, model, workspace)
         run(*agents, host=host, port=port, options=options, on_ready=announce)
@@ -151,6 +152,7 @@ def _agent(file: str, store: str | None, model: str | None, workspace: str | Non
     from remit.agent import Agent
     from remit.config import load_agent
     from remit.config.python import split_reference
+    from remit.internals import rebuilt, setup_of
     from remit.runtime.service.tasks import DEFAULT_NAME
 
     flags: dict[str, Any] = {"store": store, "model": model, "workspace": workspace}
@@ -158,11 +160,11 @@ def _agent(file: str, store: str | None, model: str | None, workspace: str | Non
     if not file:
         return Agent(name="assistant", documents=True, memory=True, **flags)
     loaded = load_agent(file)
-    if loaded.tasks._agent().name == DEFAULT_NAME:
+    if setup_of(loaded).name == DEFAULT_NAME:
         path, variable = split_reference(os.fspath(file))
         name = ".".join(part for part in (path.stem, variable) if part and part != DEFAULT_NAME)
         flags["name"] = re.sub(r"^[.:-]|[^A-Za-z0-9_.:-]", "_", name)[:100] or "main"
-    return loaded._with(**flags)
+    return rebuilt(loaded, **flags)
 
 
 def _greeting(listening: "Listening", store: str) -> str:

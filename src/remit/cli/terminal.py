@@ -54,7 +54,7 @@ def ask(prompt: str) -> str | None:
 
 
 def read_input() -> str:
-    from remit.tools.decoding import decode_text
+    from remit.text.decoding import decode_text
 
     try:
         return decode_text(sys.stdin.buffer.read(_MAX_INPUT + 1)).strip()

@@ -10,6 +10,7 @@ from remit.agent import Agent
 from remit.cli.terminal import styled
 from remit.core.caller import Caller
 from remit.core.values import Json, shorten
+from remit.internals import setup_of
 from remit.runtime.calling.finding import FIRST_OFFER
 from remit.runtime.concurrency.blocking import block_on
 from remit.tools.registry import ToolIndex
@@ -18,7 +19,7 @@ _COLOURS = {"allow": "green", "guarded": "cyan", "ask": "yellow", "deny": "red"}
 
 
 def list_tools(agent: Agent[Any], roles: Sequence[str] | None, search: str | None) -> list[dict[str, Json]]:
-    setup = block_on(agent.tasks._agent().resolved())
+    setup = block_on(setup_of(agent).resolved())
     specs = {name: tool.spec for name, tool in setup.tools.items()}
     if roles:
         setup.policy.check_roles(roles)

@@ -8,6 +8,7 @@ from remit.agent import Agent
 from remit.config.python import load_python, split_reference
 from remit.config.toml import load_toml
 from remit.core.errors import UsageError, did_you_mean
+from remit.internals import set_source
 
 __all__ = ["load_agent"]
 
@@ -31,6 +32,5 @@ def load_agent(reference: str | os.PathLike[str]) -> Agent[Any]:
             problem = f'has no agent "{name}"' if name else "has several agents, so add :NAME"
             raise UsageError(f"{path} {problem}{did_you_mean(name or '', agents)}")
         agent, where = agents[name], f"{path.absolute()}:{name}"
-    source = {"agent": where, "folder": str(Path.cwd())}
-    agent._source = lambda: source
+    set_source(agent, {"agent": where, "folder": str(Path.cwd())})
     return agent

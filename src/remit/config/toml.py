@@ -23,7 +23,7 @@ from remit.core.values import Frozen, explain
 from remit.patterns.catalogue import find_pattern
 from remit.runtime.asking.router import RateLimit
 from remit.runtime.service.tasks import DEFAULT_NAME
-from remit.tools.decoding import decode_text
+from remit.text.decoding import decode_text
 
 FORMAT = 1
 MAX_BYTES = 2**20
@@ -184,9 +184,9 @@ def _build(file: _File, folder: Path) -> Agent[Any]:
 def _more_tools(file: _File, folder: Path) -> list[Any]:
     tools: list[Any] = []
     if file.builtin:
-        from remit.tools.builtin import table
+        from remit.config.builtin import from_table
 
-        tools += table.from_table(file.builtin, folder)
+        tools += from_table(file.builtin, folder)
     if file.mcp_servers or file.mcp:
         from remit.tools import mcp
 

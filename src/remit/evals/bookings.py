@@ -9,6 +9,7 @@ from remit.core.errors import UsageError
 from remit.core.values import digest
 from remit.evals.datasets import Case
 from remit.evals.entrants import REFEREE, Entrant
+from remit.internals import backend_of
 from remit.runtime.service.intake import TaskOptions, new_task
 
 
@@ -24,27 +25,27 @@ def book(
     entrant: Entrant, agent_print: str, requests: Sequence[tuple[Case, TaskOptions]], fresh: bool
 ) -> list[Booking]:
     """An id is a digest of the agent and the request, then a number that each fresh start raises."""
-    tasks, setup, bookings = entrant.tasks, entrant.tasks._agent(), []
+    backend, bookings = backend_of(entrant.tasks), []
     repeats: Counter[str] = Counter()
     for case, options in requests:
         try:
-            request = new_task(setup, case.goal, options)
+            request = new_task(backend.setup, case.goal, options)
         except UsageError as error:
             raise UsageError(f"{case.place}: {error}") from None
         key = digest([agent_print, request.model_dump(mode="json", exclude={"id", "nonce", "at"})], 24)
         repeats[key] += 1  # A row that is there twice is asked twice.
         stem = f"e{digest([key, repeats[key]], 16)}"
-        taken = next(n for n in count() if not tasks._store.heads([f"{stem}-{n + 1}"]))
+        taken = next(n for n in count() if not backend.has(f"{stem}-{n + 1}"))
         spoilt = taken > 0 and (fresh or _is_spoilt(entrant, f"{stem}-{taken}"))
         options = {**options, "task_id": f"{stem}-{taken + 1 if spoilt else max(taken, 1)}"}
         if spoilt:  # Recorded now, so that a run which is cut short cannot fall back on the old answers.
-            tasks._create(setup, case.goal, options)
+            backend.create(case.goal, options)
         bookings.append(Booking(entrant, case, options))
     return bookings
 
 
 def _is_spoilt(entrant: Entrant, task_id: str) -> bool:
     """It says nothing about the pattern: a person purged or cancelled it, or it can no longer replay."""
-    state = entrant.tasks._link.load(task_id)
+    state = backend_of(entrant.tasks).link.load(task_id)
     stuck = state.pause is not None and state.pause.reason == "replay_mismatch"
     return state.purged or stuck or (state.cancel is not None and state.cancel.by != REFEREE)

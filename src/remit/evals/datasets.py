@@ -11,7 +11,7 @@ from remit.core.errors import UsageError
 from remit.core.values import Json, map_strings, whole_characters
 from remit.evals.columns import Column
 from remit.evals.spreadsheets import Table
-from remit.tools.decoding import decode_text
+from remit.text.decoding import decode_text
 
 Row: TypeAlias = Mapping[str, Any]
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Row]

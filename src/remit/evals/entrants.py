@@ -12,11 +12,13 @@ from remit.core.status import ENDED, RUNNABLE
 from remit.core.task import Task
 from remit.evals.fingerprint import fingerprint
 from remit.evals.results import FAULTS
+from remit.internals import arguments_of, backend_of, rebuilt, setup_of
 from remit.patterns.catalogue import find_pattern
 from remit.runtime.log import describe
 from remit.runtime.pattern import PatternFunction
 from remit.runtime.service.intake import TaskOptions
 from remit.runtime.service.tasks import Tasks
+from remit.runtime.setup import Setup
 
 Patterns: TypeAlias = Sequence[str | PatternFunction] | Mapping[str, str | PatternFunction]
 """Names, configured patterns or async functions. As a dict, by label."""
@@ -48,29 +50,28 @@ class Entrant:
         return task if task.status in ENDED else await self.tasks.cancel(task.id, by=REFEREE)
 
 
-def enter(agent: Agent[Any], patterns: Patterns, allow_effects: bool) -> list[Entrant]:
-    """Their tasks go into the agent's store, under another name and with no way to load the agent.
+def fenced(setup: Setup, suffix: str, allow_effects: bool) -> Setup:
+    """The agent under another name, and with no way to load it.
 
-    So neither `remit resume` nor a worker can carry one on under the agent's own policy or pattern.
+    So neither `remit resume` nor a worker can carry its tasks on under the agent's own policy or pattern.
     """
-    own = agent.tasks._agent()
-    shared = replace(
-        own,
-        name=f"{own.name}.trial",
-        source=lambda: None,
-        policy=own.policy if allow_effects else own.policy.under(_READS_ONLY),
-    )
-    entrants = []
+    policy = setup.policy if allow_effects else setup.policy.under(_READS_ONLY)
+    return replace(setup, name=f"{setup.name}.{suffix}", source=lambda: None, policy=policy)
+
+
+def enter(agent: Agent[Any], patterns: Patterns, allow_effects: bool) -> list[Entrant]:
+    """Their tasks go into the agent's store."""
+    shared, entrants = fenced(setup_of(agent), "trial", allow_effects), []
     for label, pattern in _labelled(patterns).items():
-        variant = agent._with(pattern=pattern).tasks._agent()
+        variant = setup_of(rebuilt(agent, pattern=pattern))
         setup = replace(shared, pattern=variant.pattern, budget=variant.budget)
-        entrants.append(Entrant(label, Tasks(agent.tasks._store, setup)))
+        entrants.append(Entrant(label, Tasks(backend_of(agent).store, setup)))
     return entrants
 
 
 async def print_of(agent: Agent[Any], entrant: Entrant) -> str:
     """A digest of what its answers depend on, including the tools that its servers offer now."""
-    setup, workspace = entrant.tasks._agent(), agent._arguments["workspace"]
+    setup, workspace = setup_of(entrant.tasks), arguments_of(agent)["workspace"]
     await setup.router.default.prepare()  # A local model learns its name when it loads.
     try:
         setup = await setup.resolved()
@@ -94,7 +95,7 @@ def ending_of(task: Task[Any]) -> str:
 
 
 def serves_in_turn(agent: Agent[Any]) -> bool:
-    return agent.tasks._agent().router.default.name.partition(":")[0] == "local"
+    return setup_of(agent).router.default.name.partition(":")[0] == "local"
 
 
 def refuse_ids(options: TaskOptions) -> None:

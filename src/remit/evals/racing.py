@@ -12,6 +12,7 @@ from remit.core.events import Delta, Event
 from remit.evals.entrants import Entrant, Patterns, ending_of, enter, refuse_ids, serves_in_turn
 from remit.evals.results import Race, Racer
 from remit.evals.running import blocking, map_in_order
+from remit.internals import backend_of, setup_of
 from remit.runtime.journal.writer import Observer
 from remit.runtime.service.intake import TaskOptions
 
@@ -47,9 +48,9 @@ async def arace(
         label, tasks, task_id = entrant.label, entrant.tasks, f"r{uuid4().hex[:12]}"
         observer = Observer(on_event and partial(on_event, label), on_delta and partial(on_delta, label))
         try:
-            task = await tasks._run(goal, {**options, "task_id": task_id}, observer)
+            task = await backend_of(tasks).run(goal, {**options, "task_id": task_id}, observer)
         except asyncio.CancelledError:
-            if tasks._store.heads([task_id]):
+            if backend_of(tasks).has(task_id):
                 await entrant.withdraw(await tasks.get(task_id))
             raise
         if task.pending:
@@ -59,7 +60,7 @@ async def arace(
     racers = await map_in_order(run, entrants, 1 if in_turn else len(entrants))
     return Race(
         goal=racers[0].task.goal,
-        model=agent.tasks._agent().router.default.name,
+        model=setup_of(agent).router.default.name,
         effects_allowed=allow_effects,
         queued=serves_in_turn(agent) and not in_turn,
         racers=tuple(racers),

@@ -16,7 +16,7 @@ from remit.core.values import Frozen, whole_characters
 from remit.knowledge.embedders import BATCH_TEXTS, Embedders, embed, mismatch
 from remit.knowledge.embedding import Embedder, EmbeddingError
 from remit.knowledge.reading import READER_VERSION, Chunk, Unreadable, read_document
-from remit.tools.ranking import indexed
+from remit.text.ranking import indexed
 
 _READER = f"{READER_VERSION}.1"
 """Raise the second number when the same text would give other terms."""

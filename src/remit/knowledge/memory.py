@@ -13,8 +13,8 @@ from remit.knowledge.checks import check_count, check_project, check_text
 from remit.knowledge.embedders import BATCH_TEXTS, Embedders, embed
 from remit.knowledge.embedding import Embedder, EmbeddingError
 from remit.knowledge.searching import MAX_HITS, MAX_QUERY_CHARS, fuse
-from remit.tools.passages import Passage
-from remit.tools.ranking import rank
+from remit.text.passages import Passage
+from remit.text.ranking import rank
 
 MAX_MEMORY_CHARS = 2_000
 

@@ -8,7 +8,7 @@ from remit.core.knowledge import Hit, Index
 from remit.knowledge.embedders import Embedders, embed, mismatch
 from remit.knowledge.embedding import EmbeddingError, Reranker
 from remit.knowledge.importing import with_heading
-from remit.tools.ranking import query_terms
+from remit.text.ranking import query_terms
 
 Key = TypeVar("Key", bound=Hashable)
 

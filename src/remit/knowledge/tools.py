@@ -65,7 +65,7 @@ def document_tools(knowledge: Knowledge) -> list[Tool]:
     @tool(effect="write", targets=["name"], idempotent=True, trusted=True, public=True)
     def save_document(name: Annotated[str, before_approval(_format)], text: str, task: ToolContext) -> str:
         """Save Markdown that the user has asked for, as a .md, .html or .docx file."""
-        from remit.tools.builtin.document import render
+        from remit.text.writing import render
 
         with _told_to_the_model():
             try:

@@ -12,6 +12,7 @@ from remit.core.messages import Message
 from remit.core.task import Task
 from remit.core.tool import ToolSpec
 from remit.core.values import Json, as_text
+from remit.internals import backend_of
 from remit.runtime.journal.writer import Observer
 from remit.runtime.sealing import seal
 from remit.runtime.service.intake import TaskOptions, check_json, check_name, check_text, new_task
@@ -28,7 +29,8 @@ class Desk:
     """What a client sends may be anybody's words, so none of it goes where `guarded` would trust it."""
 
     def __init__(self, tasks: Tasks[Any], caller: Caller, project: str) -> None:
-        self.tasks, self.setup, self.caller = tasks, tasks._agent(), caller
+        self._backend = backend_of(tasks)
+        self.tasks, self.setup, self.caller = tasks, self._backend.setup, caller
         self._project = check_name(project, "A project's name")
         self._runs: dict[str, asyncio.Task[Task[Any]]] = {}
         self._listeners: dict[str, list[Callable[[Event], object]]] = {}
@@ -42,13 +44,13 @@ class Desk:
 
     async def start_call(self, tool: ToolSpec, arguments: dict[str, Json], key: str | None) -> str:
         options: TaskOptions = {**self._options(key), "pattern": RELAY, "tools": [tool.name]}
-        return await self.tasks._link.do(self._create_call, tool, arguments, options)
+        return await self._backend.link.do(self._create_call, tool, arguments, options)
 
     async def find(self, task_id: object) -> Task[Any]:
         """A client reaches only the tasks that clients started, as this caller and in this project."""
         task_id = check_name(task_id, "A task id")
         with suppress(TaskNotFound):
-            created = (await self.tasks._link.do(self.tasks._link.load, task_id)).created
+            created = (await self._backend.link.do(self._backend.link.load, task_id)).created
             owner = (created.agent, created.caller.id, created.project, created.context)
             no_mightier = created.caller.within(self.caller) == created.caller
             if owner == (self.setup.name, self.caller.id, self._project, _MARK) and no_mightier:
@@ -90,7 +92,7 @@ class Desk:
                 listener(event)
 
         try:
-            return await self.tasks._resume(task_id, Observer(tell), patience=float("inf"))
+            return await self._backend.resume(task_id, Observer(tell), patience=float("inf"))
         finally:
             del self._runs[task_id]
 
@@ -109,12 +111,10 @@ class Desk:
 
     def _create_call(self, tool: ToolSpec, arguments: dict[str, Json], options: TaskOptions) -> str:
         """A secret argument must be sealed before the history holds it, and that takes the task's nonce."""
-        tasks, secrets = self.tasks, self.setup.secrets
+        backend, secrets = self._backend, self.setup.secrets
         created = new_task(self.setup, f"{tool.name} (MCP)", options)
-        nonce = (
-            tasks._link.load(created.id).created.nonce if tasks._store.heads([created.id]) else created.nonce
-        )
+        nonce = backend.link.load(created.id).created.nonce if backend.has(created.id) else created.nonce
         sealed, forms = seal(tool, secrets.redact(check_json(arguments, "The arguments")), nonce)
         call = {"tool": tool.name, "arguments": secrets.also_hiding(forms).redact(sealed)}
         history = (Message.data(as_text(call), "unknown"),)
-        return tasks._insert(created.model_copy(update={"history": history})).created.id
+        return backend.insert(created.model_copy(update={"history": history})).created.id

@@ -1,11 +1,12 @@
 """Models by name, and the adapters behind the names. An adapter is imported when it is first used."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from remit.core.budget import Tokens
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.model import Model, ModelError, Reply, Request
+from remit.core.exports import on_first_use
+from remit.core.messages import Media, Opaque, Reasoning, Text, ToolCall, ToolResult
+from remit.core.model import Model, ModelError, OnDelta, Reply, Request
 
 if TYPE_CHECKING:
     from remit.models.anthropic import Anthropic
@@ -20,29 +21,40 @@ __all__ = [
     "Anthropic",
     "Gemini",
     "LocalModel",
+    "Media",
     "Model",
     "ModelError",
+    "OnDelta",
+    "Opaque",
     "OpenAIChat",
     "OpenAIResponses",
     "Price",
+    "Reasoning",
     "Reply",
     "Request",
+    "Text",
     "Tokens",
+    "ToolCall",
+    "ToolResult",
     "from_openai",
     "resolve_model",
     "to_openai",
 ]
 
-_MODULES = {
-    "Anthropic": "anthropic",
-    "Gemini": "gemini",
-    "LocalModel": "local",
-    "OpenAIChat": "openai_chat",
-    "OpenAIResponses": "openai_responses",
-    "Price": "prices",
-    "from_openai": "openai_format",
-    "to_openai": "openai_format",
-}
+_load = on_first_use(
+    __name__,
+    {
+        "models.anthropic": ["Anthropic"],
+        "models.gemini": ["Gemini"],
+        "models.local": ["LocalModel"],
+        "models.openai_chat": ["OpenAIChat"],
+        "models.openai_format": ["from_openai", "to_openai"],
+        "models.openai_responses": ["OpenAIResponses"],
+        "models.prices": ["Price"],
+    },
+)
+if not TYPE_CHECKING:
+    __getattr__ = _load
 
 
 def resolve_model(spec: str, **options: Any) -> Model:
@@ -63,13 +75,3 @@ def resolve_model(spec: str, **options: Any) -> Model:
     options |= {"provider": prefix} if adapter == "OpenAIChat" else {}
     model: Model = _load(adapter)(name, **options)
     return model
-
-
-def _load(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-
-if not TYPE_CHECKING:  # Seen by a type checker, it would make every misspelt name valid.
-    __getattr__ = _load

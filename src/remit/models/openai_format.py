@@ -10,8 +10,6 @@ from remit.core.values import Json, whole_characters
 from remit.models.arguments import read_call
 from remit.models.bodies import data_url, encode, legal_name, paragraphs
 
-__all__ = ["from_openai", "to_openai"]
-
 _DATA_URL = re.compile(r"data:[^,]*;base64,")
 
 

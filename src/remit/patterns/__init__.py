@@ -4,7 +4,7 @@ from typing import Any
 
 from remit.core.messages import ToolCall
 from remit.core.model import Reply
-from remit.core.tool import Signature
+from remit.core.tool import Signature, ToolSpec
 from remit.patterns.catalogue import find_pattern
 from remit.runtime.episode import Episode, Intent, Result
 from remit.runtime.pattern import Pattern, Refusal, pattern
@@ -20,6 +20,7 @@ __all__ = [
     "Result",
     "Signature",
     "ToolCall",
+    "ToolSpec",
     "configure",
     "pattern",
 ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from remit.core.budget import Budget
+from remit.core.budget import Budget, Tokens
 from remit.core.caller import Caller, TaskContext
 from remit.core.errors import UsageError
 from remit.core.events import TaskBriefed, TaskCreated
@@ -125,6 +125,11 @@ class Setup:
         for tool in self.tools.values():
             if isinstance(tool, AgentTool):
                 yield from tool.setup.reach()
+
+    def unpriced(self) -> str | None:
+        """The name of a model that it can reach, and whose price is unknown."""
+        models = (model for agent in self.reach() for model in agent.router.models)
+        return next((model.name for model in models if model.cost(Tokens()) is None), None)
 
     async def enter(self, created: TaskCreated, goal: str, stack: AsyncExitStack) -> TaskContext:
         """Build the dependencies of one run. A context manager is held on `stack`, until the run ends."""

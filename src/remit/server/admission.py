@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from remit.core.accounts import Accounts, Project, Quota
+from remit.internals import backend_of
 from remit.runtime.service.tasks import Tasks
 from remit.server.errors import Refused
 from remit.server.options import Options
@@ -45,7 +46,7 @@ class Admission:
                 if quota.tasks_per_minute
             }
             if limits:
-                await self._tasks._link.look(self._take, count, limits)
+                await backend_of(self._tasks).link.look(self._take, count, limits)
             yield
 
     async def overspent(self, project: Project) -> list[str | None]:

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from remit.core import events as e
 from remit.core.state import State
 from remit.core.status import ENDED, TRANSITIONS, status_after
+from remit.internals import backend_of
 from remit.runtime.journal.observers import identity, observe
 from remit.runtime.service.tasks import Tasks
 
@@ -28,7 +29,8 @@ class Metrics(Collector):
     CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
     def __init__(self, *tasks: Tasks[Any]) -> None:
-        self._links = list({identity(each._store): each._link for each in tasks}.values())
+        backends = list(map(backend_of, tasks))
+        self._links = list({identity(each.store): each.link for each in backends}.values())
         self._registry = registry = CollectorRegistry()
         self._seen: defaultdict[str, set[str]] = defaultdict(set)
         self._listening = ExitStack()
@@ -59,7 +61,7 @@ class Metrics(Collector):
         self._open = Gauge(
             "agent_tasks_open", "Unfinished tasks in the store.", ["status"], registry=registry
         )
-        for name in (each._setup.name for each in tasks if each._setup):  # A rate needs a zero to start from.
+        for name in (each.setup.name for each in backends):  # A rate needs a zero to start from.
             for series in (self._started, self._completed, self._cancelled):
                 series(name)
             self._failed(name, "model_error")

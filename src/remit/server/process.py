@@ -14,6 +14,7 @@ from remit.agent import Agent
 from remit.core.accounts import EVERY_PROJECT
 from remit.core.errors import UsageError
 from remit.core.values import Frozen
+from remit.internals import setup_of
 from remit.server.app import create_app
 from remit.server.connection import Connection
 from remit.server.credentials import KeyRequest, issue_key, sign_in_link
@@ -99,7 +100,7 @@ def _first_start(service: Service, url: str) -> Listening:
     accounts, listening = service.accounts, Listening(url=url, agents=list(service.agents))
     if any(member.role == "admin" for member in accounts.members(EVERY_PROJECT)):
         return listening
-    setups = [setup for agent in service.agents.values() for setup in agent.tasks._agent().reach()]
+    setups = [setup for agent in service.agents.values() for setup in setup_of(agent).reach()]
     scopes = {scope for setup in setups for tool in setup.tools.values() for scope in tool.spec.scopes}
     wanted = KeyRequest(user="operator", project=EVERY_PROJECT, role="admin", scopes=tuple(scopes))
     key = issue_key(accounts, wanted)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -11,7 +10,9 @@ from remit.agent import Agent
 from remit.core.accounts import Accounts, includes, standing
 from remit.core.caller import Caller
 from remit.core.errors import UsageError, did_you_mean
-from remit.evals.entrants import enter, serves_in_turn
+from remit.core.task import Task
+from remit.evals.entrants import fenced, serves_in_turn
+from remit.internals import arguments_of, backend_of, rebuilt, set_source, setup_of
 from remit.knowledge import Knowledge
 from remit.runtime.concurrency.job import invoke
 from remit.runtime.concurrency.threads import Threads
@@ -25,23 +26,25 @@ from remit.store.sqlite import SqliteStore
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_SHORT_JOURNAL = 100
+
 
 class Service:
     def __init__(self, agents: Sequence[Agent[Any]], options: Options, *, is_worker: bool = False) -> None:
         _check(agents)
         self.options = options
         only_relays = options.temporal and not is_worker and not options.concurrency
-        self.accounts = open_accounts(agents[0].tasks._store)
-        on_sqlite = isinstance(agents[0].tasks._store, SqliteStore)
-        self._at_hand = open_accounts(agents[0].tasks._store) if on_sqlite else None
-        self.agents = {agent.tasks._agent().name: self._watched(agent) for agent in agents}
+        store = backend_of(agents[0]).store
+        self.accounts = open_accounts(store)
+        self._at_hand = open_accounts(store) if isinstance(store, SqliteStore) else None
+        self.agents = {setup_of(agent).name: self._watched(agent) for agent in agents}
         self.racers = {name: _racer(agent) for name, agent in self.agents.items()}
         self._runners = {
-            tasks._agent().name: (tasks, 0 if only_relays else options.concurrency or _room_for(agent))
+            setup_of(tasks).name: (tasks, 0 if only_relays else options.concurrency or _room_for(agent))
             for name, agent in self.agents.items()
             for tasks in (agent.tasks, self.racers[name])
         }
-        self.store = self.agents[self.agent_name(None)].tasks._store
+        self.store = backend_of(self.agents[self.agent_name(None)]).store
         self.tasks: Tasks[Any] = Tasks(self.store)
         """Every task in the store, whether or not its agent is served here."""
         self.issuer = Issuer(options.oidc) if options.oidc else None
@@ -62,6 +65,13 @@ class Service:
         Under load, a thread waits for the interpreter lock a hundred times longer than such a read takes.
         """
         return read(self._at_hand) if self._at_hand else await self.do(read, self.accounts)
+
+    async def read_task(self, task_id: str, events: int) -> Task[Any]:
+        """For a status read. A journal of few `events` is a glance too."""
+        if events > _SHORT_JOURNAL:
+            return await self.tasks.get(task_id)
+        backend = backend_of(self.tasks)
+        return backend.view(await self.glance(lambda _: backend.link.load(task_id)))
 
     def consult(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         """Work on documents and memories, which may have to wait for an embedder."""
@@ -101,7 +111,7 @@ class Service:
             self._at_hand.close()
 
     def _watched(self, agent: Agent[Any]) -> Agent[Any]:
-        own = agent._arguments["recheck"]
+        own = arguments_of(agent)["recheck"]
 
         async def recheck(caller: Caller, project: str) -> Caller | None:
             # A caller without the role did not come through the API, but from code that holds the store.
@@ -117,9 +127,9 @@ class Service:
             theirs = await invoke(partial(own, caller, project))
             return None if theirs is None else caller.within(theirs)
 
-        watched = agent._with(recheck=recheck)
+        watched = rebuilt(agent, recheck=recheck)
         # So that `remit approve` only records its decision, and the task goes on here, under the recheck.
-        watched._source = dict
+        set_source(watched, {})
         return watched
 
 
@@ -129,19 +139,17 @@ def _room_for(agent: Agent[Any]) -> int:
 
 def _racer(agent: Agent[Any]) -> Tasks[Any]:
     """The agent with every effect denied. It has a name of its own, which `remit race` never uses."""
-    own = agent.tasks._agent()
-    (entrant,) = enter(agent, [own.pattern], allow_effects=False)
-    return Tasks(agent.tasks._store, replace(entrant.tasks._agent(), name=f"{own.name}.race"))
+    return Tasks(backend_of(agent).store, fenced(setup_of(agent), "race", allow_effects=False))
 
 
 def _check(agents: Sequence[Agent[Any]]) -> None:
-    names = [agent.tasks._agent().name for agent in agents]
+    names = [setup_of(agent).name for agent in agents]
     if not names or DEFAULT_NAME in names:
         raise UsageError("A server needs at least one agent, and each needs a name: Agent(name=...).")
     for name in names:
         if names.count(name) > 1 or f"{name}.race" in names:
             raise UsageError(f'Two of the agents are called "{name}". Give each a name of its own.')
-    if len(stores := {agent.tasks._store.location for agent in agents}) > 1:
+    if len(stores := {backend_of(agent).store.location for agent in agents}) > 1:
         raise UsageError(
             f"A server has one store, and its agents name {len(stores)}. Choose one with --store."
         )

@@ -16,6 +16,7 @@ from remit.core.messages import Message
 from remit.core.status import ENDED
 from remit.core.task import Task
 from remit.core.values import Frozen, digest
+from remit.internals import backend_of, setup_of
 from remit.runtime.journal.link import Watcher
 from remit.runtime.service.intake import MAX_TEXT, TaskOptions, new_task
 from remit.runtime.service.tasks import Tasks
@@ -81,7 +82,7 @@ def new_id(prefix: str, access: Access, idempotency_key: str | None) -> str:
 def task_options(
     tasks: Tasks[Any], access: Access, narrowing: Narrowing, pattern: str | None, task_id: str
 ) -> TaskOptions:
-    setup = tasks._agent()
+    setup = setup_of(tasks)
     options: TaskOptions = {
         "caller": access.member.as_caller(),
         "project": access.project,
@@ -112,7 +113,7 @@ async def already_started(service: Service, tasks: Tasks[Any], goal: str, option
     """Checks the request, and whether it repeats an earlier one. The history and scopes may have moved on."""
 
     def compare() -> bool:
-        wanted = new_task(tasks._agent(), goal, options)
+        wanted = new_task(setup_of(tasks), goal, options)
         if not service.store.heads([wanted.id]):
             return False
         first = service.store.read(wanted.id)[0]
@@ -120,7 +121,7 @@ async def already_started(service: Service, tasks: Tasks[Any], goal: str, option
             raise key_reused()
         return True
 
-    return await tasks._link.look(compare)
+    return await backend_of(tasks).link.look(compare)
 
 
 def key_reused() -> Refused:
@@ -149,7 +150,7 @@ async def start(service: Service, access: Access, request: TaskRequest, key: str
 def _expect_reader(tasks: Tasks[Any], task_id: str) -> None:
     """A reply is streamed only if it has a reader when asked for, and the first is asked for at once."""
     stand_in = ExitStack()
-    stand_in.enter_context(tasks._link.watching(task_id, Watcher(lambda _: None, lambda _: None)))
+    stand_in.enter_context(backend_of(tasks).link.watching(task_id, Watcher(lambda _: None, lambda _: None)))
     asyncio.get_running_loop().call_later(_READER_SECONDS, stand_in.close)
 
 

@@ -18,6 +18,7 @@ from remit.core.state import State
 from remit.core.task import opening
 from remit.core.tool import OWN_TOOLS
 from remit.core.values import Frozen, as_text, shorten
+from remit.internals import backend_of, setup_of
 from remit.runtime.asking.ledger import Ledger
 from remit.runtime.checks import Denied, authorise, validate
 from remit.runtime.concurrency.blocking import block_on
@@ -25,7 +26,7 @@ from remit.runtime.episode import Episode
 from remit.runtime.output import conclude
 from remit.runtime.setup import Setup
 from remit.runtime.unwind import GiveUp, Park, Pause, Stop
-from remit.tools.decoding import decode_text
+from remit.text.decoding import decode_text
 
 _HEADER = {"format": "remit-journal", "version": 1}
 MAX_FILE_BYTES = 512 * 2**20
@@ -46,7 +47,7 @@ def replay(agent: Agent[Any], task: str | os.PathLike[str], *, prompts: bool = T
 
     With `prompts` off, a change in the instructions or in the tools' wording and schemas does not count.
     """
-    return block_on(_replay(agent.tasks._agent(), State.fold(_events(agent, task)), prompts))
+    return block_on(_replay(setup_of(agent), State.fold(_events(agent, task)), prompts))
 
 
 def assert_replays(agent: Agent[Any], task: str | os.PathLike[str], *, prompts: bool = True) -> None:
@@ -71,7 +72,7 @@ def is_file(task: str | os.PathLike[str]) -> bool:
 
 def _events(agent: Agent[Any], task: str | os.PathLike[str]) -> list[Event]:
     if not is_file(task):
-        return agent.tasks._store.read(str(task))
+        return backend_of(agent).store.read(str(task))
     number = 1
     try:
         if Path(task).stat().st_size > MAX_FILE_BYTES:

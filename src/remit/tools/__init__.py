@@ -1,7 +1,8 @@
-"""The tools that come with remit, apart from those that a workspace gives."""
+"""The tools that come with remit."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from remit.core.exports import on_first_use
 
 __all__ = [
     "MCPServer",
@@ -14,32 +15,31 @@ __all__ = [
     "searxng_tool",
     "sql_tools",
     "webhook_tool",
+    "workspace_tools",
 ]
 
 if TYPE_CHECKING:
+    from remit.tools.builtin.calculator import calculate
     from remit.tools.builtin.document import document_tool
     from remit.tools.builtin.fetch import fetch_tool
     from remit.tools.builtin.mail import email_tool
     from remit.tools.builtin.sql import sql_tools
     from remit.tools.builtin.web_search import brave_tool, searxng_tool
     from remit.tools.builtin.webhook import webhook_tool
-    from remit.tools.calculator import calculate
     from remit.tools.mcp import MCPServer, mcp_servers
+    from remit.tools.workspace.tools import workspace_tools
 else:
-    _HOMES = {
-        "MCPServer": "mcp",
-        "brave_tool": "builtin.web_search",
-        "calculate": "calculator",
-        "document_tool": "builtin.document",
-        "email_tool": "builtin.mail",
-        "fetch_tool": "builtin.fetch",
-        "mcp_servers": "mcp",
-        "searxng_tool": "builtin.web_search",
-        "sql_tools": "builtin.sql",
-        "webhook_tool": "builtin.webhook",
-    }
-
-    def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"remit.tools.{_HOMES[name]}"), name)
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "tools.builtin.calculator": ["calculate"],
+            "tools.builtin.document": ["document_tool"],
+            "tools.builtin.fetch": ["fetch_tool"],
+            "tools.builtin.mail": ["email_tool"],
+            "tools.builtin.sql": ["sql_tools"],
+            "tools.builtin.web_search": ["brave_tool", "searxng_tool"],
+            "tools.builtin.webhook": ["webhook_tool"],
+            "tools.mcp": ["MCPServer", "mcp_servers"],
+            "tools.workspace.tools": ["workspace_tools"],
+        },
+    )

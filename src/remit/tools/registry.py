@@ -11,7 +11,7 @@ from statistics import fmean
 
 from remit.core.tool import ToolSpec
 from remit.core.values import Json
-from remit.tools.ranking import indexed, query_terms
+from remit.text.ranking import indexed, query_terms
 
 MAX_TEXT_CHARS = 8_000
 """Of a query, and of each field of a tool. Past it, the start and the end count."""

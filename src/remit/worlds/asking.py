@@ -6,12 +6,13 @@ from itertools import count
 from typing import Any, Generic
 
 from remit.agent import Agent
-from remit.core.budget import Budget, Tokens, Usage
+from remit.core.budget import Budget, Usage
 from remit.core.task import Task
 from remit.core.values import digest
 from remit.evals.entrants import Entrant, ending_of, enter, print_of
 from remit.evals.results import FAULTS
 from remit.evals.running import map_in_order
+from remit.internals import setup_of
 from remit.worlds.results import Decision
 from remit.worlds.world import Id
 
@@ -61,7 +62,7 @@ class Asker(Generic[Id]):
 
     async def _enter(self, agent: Agent[Any]) -> tuple[Entrant, str]:
         if id(agent) not in self._entrants:
-            (entrant,) = enter(agent, [agent.tasks._agent().pattern], allow_effects=False)
+            (entrant,) = enter(agent, [setup_of(agent).pattern], allow_effects=False)
             self._entrants[id(agent)] = entrant, await print_of(agent, entrant)
         return self._entrants[id(agent)]
 
@@ -70,7 +71,7 @@ class Asker(Generic[Id]):
     ) -> tuple[Verdict, Usage, bool]:
         """A task that its share cut short is followed by another, once there is more to give it."""
         usage, replayed = Usage(), True
-        own = entrant.tasks._agent().budget.resolved()
+        own = setup_of(entrant.tasks).budget.resolved()
         for attempt in count(1):
             budget = self._allowance(entrant, _less(share, usage))
             task, how = await entrant.settle(
@@ -86,13 +87,10 @@ class Asker(Generic[Id]):
         return Verdict(task, ending, short or ending in FAULTS), usage, replayed
 
     def _allowance(self, entrant: Entrant, share: Mapping[str, float]) -> Budget:
-        setup = entrant.tasks._agent()
+        setup = setup_of(entrant.tasks)
         own = setup.budget.resolved()
         caps: dict[str, Any] = {cap: min(left, getattr(own, cap)) for cap, left in share.items()}
-        priced = all(
-            model.cost(Tokens()) is not None for each in setup.reach() for model in each.router.models
-        )
-        if not priced and "max_cost" not in self._budget.model_fields_set:
+        if setup.unpriced() and "max_cost" not in self._budget.model_fields_set:
             del caps["max_cost"]  # As in any task, the token cap stands in for it.
         return Budget(**caps | {cap: int(caps[cap]) for cap in _COUNTED})
 

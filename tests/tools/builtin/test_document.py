@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from remit import UsageError
+from remit.text.writing import render
 from remit.tools import document_tool
-from remit.tools.builtin.document import render
 from tests.tools.builtin.harness import use
 
 REPORT = """\

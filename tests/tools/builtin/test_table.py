@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from remit import UsageError
-from remit.tools.builtin.table import from_table
+from remit.config.builtin import from_table
 from tests.tools.builtin.harness import Site, use
 
 PAGE = Path(__file__).parents[3] / "docs/builtin-tools.md"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from remit.core.values import shorten
 from remit.knowledge.reading import limits
 from remit.knowledge.reading.limits import CHUNK_CHARS, MAX_TEXT_CHARS, TITLE_CHARS, UNSPACED_WEIGHT
-from remit.tools.passages import cut
+from remit.text.passages import cut
 
 # Thai, Lao and Tibetan; Myanmar; Khmer; Chinese and Japanese; Korean, whose syllables are as dense.
 _UNSPACED = re.compile(

@@ -20,7 +20,7 @@ from remit.knowledge.reading.chunks import (
 from remit.knowledge.reading.code import code_blocks
 from remit.knowledge.reading.markdown import markdown_blocks
 from remit.knowledge.reading.table import table_chunks
-from remit.tools.decoding import decode_text
+from remit.text.decoding import decode_text
 
 _EXTENSIONS = {
     "pdf": "pdf",
@@ -95,7 +95,7 @@ def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
     if len(text) > limits.MAX_TEXT_CHARS:
         raise Unreadable(TOO_MUCH_TEXT)
     if kind == "html" or (kind in (None, "text", "json", "pdf", "docx") and _HTML.match(text)):
-        from remit.tools.readable import readable
+        from remit.text.readable import readable
 
         return pack(markdown_blocks(readable(_as_declared(content) or text)))
     if kind in ("pdf", "docx") and text.strip():

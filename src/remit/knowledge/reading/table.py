@@ -8,7 +8,7 @@ from itertools import islice
 
 from remit.knowledge.reading.chunks import Chunk, fit, pack, paragraphs, size
 from remit.knowledge.reading.limits import CHUNK_CHARS
-from remit.tools.passages import header_line_of, records_of, regularity_of
+from remit.text.passages import header_line_of, records_of, regularity_of
 
 _BAR = re.compile(r"(?<!\\)\|")
 

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from pydantic import ValidationError
 
-from remit.core.budget import Budget, Tokens
+from remit.core.budget import Budget
 from remit.core.caller import Caller
 from remit.core.errors import UsageError, did_you_mean
 from remit.core.events import TaskCreated
@@ -133,12 +133,11 @@ def _task_id(given: Mapping[str, Any], owner: list[str]) -> str:
 
 
 def _require_prices(setup: Setup) -> None:
-    for model in (model for agent in setup.reach() for model in agent.router.models):
-        if model.cost(Tokens()) is None:
-            raise UsageError(
-                f"max_cost cannot be enforced, because the price of {model.name} is unknown. "
-                "Give the model a price, or cap max_tokens instead."
-            )
+    if model := setup.unpriced():
+        raise UsageError(
+            f"max_cost cannot be enforced, because the price of {model} is unknown. "
+            "Give the model a price, or cap max_tokens instead."
+        )
 
 
 def _history(items: Sequence[Any]) -> tuple[Message, ...]:

@@ -11,7 +11,7 @@ from remit.core.errors import UsageError, did_you_mean
 from remit.core.events import Event
 from remit.core.spending import GROUPINGS, Grouping, Spending
 from remit.core.status import ENDED, Status
-from remit.core.store import Store, TaskFilter
+from remit.core.store import TaskFilter
 from remit.core.task import TaskSummary
 from remit.runtime.journal.link import Link
 from remit.runtime.journal.observers import observe
@@ -21,8 +21,8 @@ MAX_LISTED = 10_000
 
 
 class Records:
-    def __init__(self, store: Store, agent: str | None) -> None:
-        self._link, self._store, self._name = Link(store), store, agent
+    def __init__(self, link: Link, agent: str | None) -> None:
+        self._link, self._store, self._name = link, link.store, agent
 
     async def list(
         self,

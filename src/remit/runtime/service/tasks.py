@@ -1,33 +1,27 @@
 """The async interface, for use inside a service. Only `resume` and `worker` run a task."""
 
-import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any, Generic, Literal, Unpack, get_args, overload
+from typing import Generic, Literal, Unpack, get_args, overload
 
 from remit.core.errors import DecisionError, TaskBusy, UsageError
-from remit.core.events import Delta, Event, RunPaused, RunStarted, TaskCreated
-from remit.core.secrets import Secrets
-from remit.core.state import State
+from remit.core.events import Delta, Event, RunPaused, RunStarted
 from remit.core.status import RUNNABLE, ParkReason
 from remit.core.store import Store
 from remit.core.task import Output, Task, view
 from remit.core.values import Json
 from remit.runtime.calling.attempts import GRACE_SECONDS
 from remit.runtime.journal.follow import follow
-from remit.runtime.journal.link import POLL_SECONDS
 from remit.runtime.journal.process import this_process
 from remit.runtime.journal.writer import Journal, Observer
-from remit.runtime.runner import carry_on
 from remit.runtime.service import decisions
+from remit.runtime.service.backend import Backend
 from remit.runtime.service.carrier import Carrier, Work
-from remit.runtime.service.intake import TaskOptions, check_json, check_text, local_user, new_task
+from remit.runtime.service.intake import TaskOptions, check_json, check_text
 from remit.runtime.service.records import Records
 from remit.runtime.service.worker import Embedded
 from remit.runtime.setup import Setup
-from remit.runtime.typed import shape_of
 
 DEFAULT_NAME = "agent"
 
@@ -36,16 +30,16 @@ class Tasks(Records, Generic[Output]):
     """Reached as `agent.tasks`. The host authenticates people; `caller` and `by` are recorded as given."""
 
     def __init__(self, store: Store, setup: Setup | None = None) -> None:
-        super().__init__(store, setup.name if setup else None)
-        self._setup = setup
-        self._secrets = setup.secrets if setup else Secrets({})
+        self._backend: Backend[Output] = Backend(store, setup)
+        self._secrets = self._backend.secrets
+        super().__init__(self._backend.link, setup.name if setup else None)
 
     async def start(self, goal: str, **options: Unpack[TaskOptions]) -> Task[Output]:
         """Record a task and return at once. With the id or key of an earlier one, return that one."""
-        return self._view(await self._link.do(self._create, self._agent(), goal, options))
+        return self._backend.view(await self._link.do(self._backend.create, goal, options))
 
     async def get(self, task_id: str) -> Task[Output]:
-        return self._view(await self._link.look(self._link.load, task_id))
+        return self._backend.view(await self._link.look(self._link.load, task_id))
 
     @overload
     def events(
@@ -74,8 +68,9 @@ class Tasks(Records, Generic[Output]):
     ) -> Task[Output]:
         """`arguments` replace those of the same name, and are validated and authorised like the model's."""
         edit = check_json(arguments, "The arguments")
-        setup = await self._setup.resolved() if self._setup and edit is not None else self._setup
-        return await self._decide(
+        if (setup := self._backend.setup_if_any) and edit is not None:
+            setup = await setup.resolved()
+        return await self._backend.decide(
             task_id, by, partial(decisions.approve, id=call_id, arguments=edit, setup=setup)
         )
 
@@ -84,14 +79,14 @@ class Tasks(Records, Generic[Output]):
     ) -> Task[Output]:
         """The model reads the reason, and plans again."""
         reason = check_text(reason, "The reason") if reason and reason.strip() else None
-        return await self._decide(task_id, by, partial(decisions.reject, id=call_id, reason=reason))
+        return await self._backend.decide(task_id, by, partial(decisions.reject, id=call_id, reason=reason))
 
     async def answer(
         self, task_id: str, text: str, *, question_id: str | None = None, by: str | None = None
     ) -> Task[Output]:
         """Name the question, and a repeated answer cannot be taken for the next one's."""
         text = self._secrets.redact(check_text(text, "The answer"))
-        return await self._decide(task_id, by, partial(decisions.answer, id=question_id, text=text))
+        return await self._backend.decide(task_id, by, partial(decisions.answer, id=question_id, text=text))
 
     async def resolve(
         self,
@@ -104,23 +99,23 @@ class Tasks(Records, Generic[Output]):
     ) -> Task[Output]:
         """Say what became of an effect. It is not run again either way; the model is told."""
         result = check_json(result, "The result")
-        return await self._decide(
+        return await self._backend.decide(
             task_id, by, partial(decisions.resolve, id=call_id, outcome=outcome, result=result)
         )
 
     async def cancel(self, task_id: str, *, by: str | None = None) -> Task[Output]:
         """No call starts after this is recorded. Waits a few seconds for whoever runs the task to stop."""
-        task = await self._decide(task_id, by, decisions.cancel)
+        task = await self._backend.decide(task_id, by, decisions.cancel)
         if task.status not in RUNNABLE and task.stop_reason != "model_error":
             return task
         with suppress(TaskBusy):
-            await self._carry_on(task_id, None, Observer(), patience=GRACE_SECONDS + 3)
+            await self._backend.carry_on(task_id, None, Observer(), patience=GRACE_SECONDS + 3)
         return await self.get(task_id)
 
     async def purge(self, task_id: str, *, by: str | None = None) -> Task[Output]:
         """Erase an ended task's content for good. Who did what and when, and the usage, remain."""
         async with Journal.open(self._link, task_id, self._secrets, Observer()):
-            await self._decide(task_id, by, decisions.purge)
+            await self._backend.decide(task_id, by, decisions.purge)
             await self._link.do(self._store.purge, task_id)
         await self._link.do(self._store.compact, always=False)
         return await self.get(task_id)
@@ -133,7 +128,7 @@ class Tasks(Records, Generic[Output]):
         on_delta: Callable[[Delta], object] | None = None,
     ) -> Task[Output]:
         """Run the task here, until it ends or needs a person. Raises TaskBusy if it is running elsewhere."""
-        return await self._resume(task_id, Observer(on_event, on_delta), patience=0)
+        return await self._backend.resume(task_id, Observer(on_event, on_delta), patience=0)
 
     async def retry(self, task_id: str) -> Task[Output]:
         """Give a task back to the workers after `model_error`, `setup_error` or `replay_mismatch`."""
@@ -147,7 +142,7 @@ class Tasks(Records, Generic[Output]):
             journal.record(RunStarted(process=this_process()))
             journal.record(RunPaused(reason="interrupted"), durable=True)
         self._link.wake_workers()
-        return self._view(journal.state)
+        return self._backend.view(journal.state)
 
     @asynccontextmanager
     async def worker(
@@ -158,7 +153,7 @@ class Tasks(Records, Generic[Output]):
         On leaving, tasks get `drain` seconds to finish. The rest are interrupted, for the next worker.
         With a `carrier` such as `remit.cluster.Temporal`, a `concurrency` of 0 only hands tasks to others.
         """
-        setup = self._agent()
+        setup = self._backend.setup
         if setup.name == DEFAULT_NAME:
             raise UsageError(
                 "A worker takes tasks by their agent's name, so give Agent(name=...) one of its own."
@@ -170,89 +165,7 @@ class Tasks(Records, Generic[Output]):
             await setup.router.default.prepare()
 
         async def run(task_id: str, patience: float) -> None:
-            await self._carry_on(task_id, setup, Observer(), patience, only_runnable=True)
+            await self._backend.carry_on(task_id, setup, Observer(), patience, only_runnable=True)
 
         async with (carrier or Embedded()).carrying(Work(self._link, setup.name, run, concurrency, drain)):
             yield
-
-    async def _run(self, goal: str, options: TaskOptions, observer: Observer) -> Task[Output]:
-        setup = self._agent()
-        created = await self._link.do(new_task, setup, goal, options)
-        await setup.prepare(created)  # A missing key should not leave a task behind.
-        state = await self._link.do(self._insert, created)
-        if state.created is created:
-            observer.tell(created)
-        return self._view(await self._carry_on(created.id, setup, observer, float("inf"), only_runnable=True))
-
-    async def _resume(self, task_id: str, observer: Observer, patience: float) -> Task[Output]:
-        """With patience, wait for whoever is running it, and do nothing more if they bring it to rest."""
-        setup, state = self._agent(), await self._link.look(self._link.load, task_id)
-        if state.created.agent != setup.name:
-            raise UsageError(f'Task {task_id} belongs to the agent "{state.created.agent}". Use that one.')
-        if state.purged:
-            raise UsageError(f"Task {task_id} was purged, so it cannot go on.")
-        if state.can_go_on and (not patience or state.status in RUNNABLE):
-            await setup.prepare(state.created)
-            state = await self._carry_on(task_id, setup, observer, patience, only_runnable=bool(patience))
-        return self._view(state)
-
-    async def _carry_on(
-        self,
-        task_id: str,
-        setup: Setup | None,
-        observer: Observer,
-        patience: float,
-        only_runnable: bool = False,
-    ) -> State:
-        give_up = time.monotonic() + patience
-        while True:
-            try:
-                async with Journal.open(self._link, task_id, self._secrets, observer) as journal:
-                    # An id that comes from a queue may have been deleted since, and used for another agent.
-                    ours = setup is None or setup.name == journal.state.created.agent
-                    if ours and (journal.state.status in RUNNABLE or not only_runnable):
-                        await carry_on(journal, setup)
-                return journal.state
-            except TaskBusy:
-                if time.monotonic() >= give_up:
-                    raise
-            await asyncio.sleep(POLL_SECONDS / 2)
-
-    def _create(self, setup: Setup, goal: str, options: TaskOptions) -> State:
-        return self._insert(new_task(setup, goal, options), for_worker=True)
-
-    def _insert(self, created: TaskCreated, for_worker: bool = False) -> State:
-        if self._store.create(created):
-            self._link.announce(state := State(created), created, runnable=for_worker)
-            return state
-        state = self._link.load(created.id)
-        request = {"agent", "caller", "project", "conversation", "pattern", "allowlist"}
-        request |= {"untrusted_goal", *created.content_fields()}
-        if any(getattr(state.created, name) != getattr(created, name) for name in request):
-            raise UsageError(
-                f"Task {created.id} already exists, and was started with another request. "
-                "Use a new task id or idempotency key."
-            )
-        return state
-
-    async def _decide(
-        self, task_id: str, by: str | None, decide: Callable[..., Event | None]
-    ) -> Task[Output]:
-        who = check_text(by, "by")[:256] if by is not None else local_user()
-        return self._view(
-            await self._link.do(self._link.amend, task_id, self._secrets, partial(decide, by=who))
-        )
-
-    def _agent(self) -> Setup:
-        if self._setup is None:
-            raise UsageError("This needs the task's agent.")
-        return self._setup
-
-    def _view(self, state: State) -> Task[Any]:
-        task, setup = view(state), self._setup
-        if setup is None or setup.output is None or task.output is None or task.agent != setup.name:
-            return task
-        try:
-            return task.model_copy(update={"output": shape_of(setup.output).load(task.output)})
-        except ValueError:  # The type has changed since. The answer still holds the JSON.
-            return task.model_copy(update={"output": None})

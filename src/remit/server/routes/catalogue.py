@@ -10,6 +10,7 @@ from remit.core.policy import Rule
 from remit.core.spending import Grouping, Spending
 from remit.core.tool import Effect, Signature, ToolSpec
 from remit.core.values import Frozen
+from remit.internals import setup_of
 from remit.patterns.guide import Entry, guide
 from remit.runtime.checks import bar
 from remit.runtime.log import log_exception
@@ -42,7 +43,7 @@ class ToolView(Signature):
 @routes("GET", "/v1/agents", needs="viewer")
 async def list_agents(service: Served) -> Page[AgentView]:
     """The first is the default."""
-    setups = [agent.tasks._agent() for agent in service.agents.values()]
+    setups = [setup_of(agent) for agent in service.agents.values()]
     return Page(
         items=[
             AgentView(
@@ -63,7 +64,7 @@ async def list_tools(access: Allowed, service: Served, agent: Name | None = None
     """The tools that a task of yours would see."""
     name = service.agent_name(agent)
     try:
-        setup = await service.agents[name].tasks._agent().resolved()
+        setup = await setup_of(service.agents[name]).resolved()
     except Exception as error:  # Its message may hold a command line or an address.
         log_exception(f"Listing the tools of {name}", error)
         raise Refused(

@@ -13,8 +13,6 @@ from remit.server.paging import Before, Limit, Page, check_seen, cut
 from remit.server.starting import IdempotencyKey, TaskRequest, start
 from remit.server.stream import EventStream
 
-_SHORT_JOURNAL = 100
-
 routes = Routes("tasks")
 
 
@@ -34,10 +32,7 @@ async def start_task(
 
 @routes("GET", "/v1/tasks/{task}", needs="viewer", response_model=Task)
 async def get_task(task: str, access: Allowed, service: Served) -> Response:
-    tasks = service.tasks
-    if access.owner.head > _SHORT_JOURNAL:
-        return as_json(access, await tasks.get(task))
-    return as_json(access, tasks._view(await service.glance(lambda _: tasks._link.load(task))))
+    return as_json(access, await service.read_task(task, access.owner.head))
 
 
 @routes("GET", "/v1/tasks", needs="viewer")

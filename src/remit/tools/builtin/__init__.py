@@ -1,1 +1,1 @@
-"""Factories of tools for the web, databases, notifications and documents."""
+"""The calculator, and factories of tools for the web, databases, notifications and documents."""

@@ -11,12 +11,12 @@ from pydantic import PositiveInt
 from typing_extensions import TypedDict
 
 from remit.core.tool import Tool, ToolError
+from remit.text.decoding import decode_text
+from remit.text.readable import readable
 from remit.tools.builtin.exchange import HEADERS, NotSent, Reply, exchange
 from remit.tools.builtin.options import MARGIN_SECONDS, Seconds, before_approval, checked
 from remit.tools.builtin.reach import Reach, Resolver
-from remit.tools.decoding import decode_text
 from remit.tools.function import tool
-from remit.tools.readable import readable
 
 MAX_REDIRECTS = 5
 MAX_TEXT_CHARS = 500_000

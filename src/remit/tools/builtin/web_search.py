@@ -11,10 +11,10 @@ from typing_extensions import TypedDict
 
 from remit.core.tool import Tool, ToolError
 from remit.core.values import Json, shorten
+from remit.text.readable import readable
 from remit.tools.builtin.exchange import Service, web_address
 from remit.tools.builtin.options import MARGIN_SECONDS, Filled, Seconds, checked
 from remit.tools.function import tool
-from remit.tools.readable import readable
 
 _MAX_BYTES = 4 * 2**20
 _Count = Annotated[int, Field(ge=1, le=20)]

@@ -12,7 +12,7 @@ from typing import Any
 
 from remit.core.errors import UsageError, did_you_mean
 from remit.core.values import as_text, map_strings
-from remit.tools.decoding import decode_text
+from remit.text.decoding import decode_text
 from remit.tools.mcp.settings import ServerSettings, ToolSettings
 from remit.tools.mcp.source import MCPServer
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from remit.tools.markup import HEADINGS, Gap, Node, parse
+from remit.text.html_tree import HEADINGS, Gap, Node, parse
 
 _MAX_SPAN = 40
 _MAX_URL_CHARS = 2_000

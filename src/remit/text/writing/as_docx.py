@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any
 
 from remit.core.errors import UsageError
-from remit.tools.builtin.blocks import Block, Container, Run
+from remit.text.writing.blocks import Block, Container, Run
 
 try:
     from docx import Document

@@ -9,12 +9,12 @@ from pathlib import Path, PurePath
 from remit.core.errors import UsageError
 from remit.core.tool import Tool, ToolError
 from remit.core.values import shorten, whole_characters
-from remit.tools.calculator import calculate
-from remit.tools.decoding import decode_text
-from remit.tools.folder import MAX_ENTRIES, Folder
+from remit.text.decoding import decode_text
+from remit.text.passages import cut
+from remit.tools.builtin.calculator import calculate
 from remit.tools.function import tool
-from remit.tools.passages import cut
-from remit.tools.search import search
+from remit.tools.workspace.folder import MAX_ENTRIES, Folder
+from remit.tools.workspace.search import search
 
 PAGE_CHARS = 3_000
 

@@ -8,7 +8,7 @@ from contextlib import closing
 from functools import cache
 from itertools import pairwise
 
-from remit.tools.passages import Passage
+from remit.text.passages import Passage
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles attach to the word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"

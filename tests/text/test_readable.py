@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remit.tools.readable import readable
+from remit.text.readable import readable
 
 
 @pytest.mark.parametrize(

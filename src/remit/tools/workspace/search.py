@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from remit.core.tool import ToolError
 from remit.core.values import shorten
-from remit.tools.decoding import decode_text
-from remit.tools.folder import MAX_ENTRIES, Folder
-from remit.tools.passages import Passage, passages
-from remit.tools.ranking import rank
+from remit.text.decoding import decode_text
+from remit.text.passages import Passage, passages
+from remit.text.ranking import rank
+from remit.tools.workspace.folder import MAX_ENTRIES, Folder
 
 MAX_QUERY_CHARS = 2_000
 MAX_SEARCH_BYTES = 16 * 2**20

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from remit.tools.decoding import decode_text
+from remit.text.decoding import decode_text
 
 TEXT = "Café: 5 €\nGröße “L”\n"
 

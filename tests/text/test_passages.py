@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remit.tools.passages import PASSAGE_CHARS, cut, passages
+from remit.text.passages import PASSAGE_CHARS, cut, passages
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 
