@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from json import dumps, loads
 
-from remit.core.events import Event, TaskCreated, encode
+from remit.core.events import Event, TaskCreated
 from remit.core.status import Status
 from remit.core.store import Append, Lease
 from remit.core.values import shorten
@@ -31,8 +31,8 @@ class SqliteStore(SqlJournal):
                 " VALUES (?, ?, ?, ?, ?, ?, 'pending', ?, ?, 1)",
                 (event.id, *owner, shorten(event.goal, 200), event.at, event.at),
             )
-            if row.rowcount:
-                db.execute(appending.INSERT, (row.lastrowid, 1, event.kind, encode(event)))
+            if row.rowcount and row.lastrowid:
+                appending.insert(db, [(row.lastrowid, event)])
             return bool(row.rowcount)
 
     def append(
