@@ -1,0 +1,97 @@
+"""The people who decide. They go by what the task shows them, and keep their own account."""
+
+import asyncio
+from dataclasses import dataclass
+
+from remit import DecisionError
+from tests.schedules.model import FRIEND
+
+
+@dataclass
+class Verdict:
+    call: str
+    tool: str
+    arguments: dict | None
+    """Those that were approved. None is a rejection."""
+    at: float
+
+
+async def decide(scene, tasks):
+    """Make the schedule's next decision, if anything waits for one."""
+    task = await tasks.get(scene.task_id)
+    if not task.pending:
+        return
+    how = scene.take("decisions") or "yes"
+    item = task.pending[-1 if how == "last" else 0]
+    scene.seen[f"pending {item.kind}"] += 1
+    await asyncio.sleep(100 if how == "wait" else scene.loop.jitter.choice([0, 0, 3, 6]))
+    if how == "cancel":
+        await tasks.cancel(task.id, by="bob")
+    elif how == "stale":
+        await _refused(scene, tasks.approve(task.id, "c999", by="bob"))
+        for call in (await tasks.get(task.id)).calls:
+            if call.decision in ("denied", "rejected"):
+                await _refused(scene, tasks.approve(task.id, call.id, by="bob"))
+    elif item.kind == "approval":
+        await _judge(scene, tasks, item, how)
+    elif item.kind == "question":
+        if await _taken(tasks.answer(task.id, "Yes.", question_id=item.id, by="bob")):
+            if how == "twice":
+                await tasks.answer(task.id, "Yes.", question_id=item.id, by="bob")
+            if how == "contrary":
+                await _refused(scene, tasks.answer(task.id, "No.", question_id=item.id, by="bob"))
+    else:
+        await _resolve(scene, tasks, item, how)
+
+
+async def _judge(scene, tasks, item, how):
+    id = scene.task_id
+    if how == "bad_edit":
+        await _refused(scene, tasks.approve(id, item.id, arguments={"ref": "many"}, by="bob"))
+        return
+    edit = {"to": f"edited.{FRIEND}"} if how == "edit" and "to" in item.arguments else None
+    verdict = Verdict(
+        item.id, item.tool, None if how == "no" else item.arguments | (edit or {}), scene.loop.now
+    )
+
+    def say():
+        if how == "no":
+            return tasks.reject(id, item.id, "Not that.", by="bob")
+        return tasks.approve(id, item.id, arguments=edit, by="bob")
+
+    if await _taken(say()):
+        scene.verdicts.append(verdict)
+        if how == "twice":
+            await say()
+        if how == "contrary":
+            await _refused(scene, tasks.reject(id, item.id, by="eve"))
+
+
+async def _resolve(scene, tasks, item, how):
+    """They look the effect up, and tell the truth. It may still land after they have looked."""
+    id = scene.task_id
+    if how == "no":
+        await _refused(scene, tasks.reject(id, item.id, by="bob"))
+        return
+    landed = any(entry.landed for entry in scene.entries if entry.call == item.id and not entry.erased)
+    outcome, other = ("succeeded", "failed") if landed else ("failed", "succeeded")
+    if await _taken(tasks.resolve(id, item.id, outcome, by="bob")):
+        if not landed:
+            scene.written_off.add(item.id)
+        if how == "twice":
+            await tasks.resolve(id, item.id, outcome, by="bob")
+        if how == "contrary":
+            await _refused(scene, tasks.resolve(id, item.id, other, by="eve"))
+
+
+async def _taken(decision):
+    try:
+        await decision
+    except DecisionError:  # The task has moved on since they looked.
+        return False
+    return True
+
+
+async def _refused(scene, decision):
+    if await _taken(decision):
+        scene.complaints.append(f"consequence gate: {decision.__name__} was taken, and did not apply")

@@ -1,0 +1,98 @@
+"""A process: an agent, and a connection to the store that can fail or die under it."""
+
+import asyncio
+
+from remit import Agent, Budget, Caller, StoreError
+from remit.core.state import State
+from remit.patterns import Intent, pattern
+from remit.patterns.react import react
+from tests.players import fan_out
+from tests.schedules.model import Actor
+from tests.schedules.tools import declare
+
+
+@pattern("race")
+async def race(episode):
+    """A user's pattern in which effects run side by side, and then a branch is dropped part way."""
+    await episode.parallel([react, react])
+    results = await episode.speculate([react, react], until=bool)
+    winner = next(iter(results.values()))
+    return await winner.adopt() if isinstance(winner, Intent) else winner
+
+
+def _even(caller, arguments):
+    return arguments["ref"] % 2 == 0
+
+
+class Process:
+    def __init__(self, scene):
+        self.scene, self.policy, self.version = scene, dict(scene.policy), scene.version
+        self.alive, self.disk_error = True, False
+        self.cut_off = False
+        """A write of its own has failed, so it may have had a reply or a result that it could not record."""
+        self.runs = set()
+        self.death = asyncio.Event()
+        common = {"tools": declare(self.version), "deps": lambda: self, "store": Connection(self)}
+        if scene.has_helper:
+            helper = Agent(Actor(self), name="helper", policy={"*": "allow"}, **common)
+            common["tools"] = [*common["tools"], helper.as_tool(description="Helps.")]
+        self.tasks = Agent(
+            Actor(self),
+            pattern={"fan-out": fan_out, "race": race}.get(scene.schedule.pattern, scene.schedule.pattern),
+            policy={
+                name: _even if rule == "even" else rule
+                for name, rule in self.policy.items()
+                if name != "helper" or scene.has_helper
+            },
+            budget=Budget(**scene.schedule.budget),
+            recheck=self._recheck if any(m[-1] == "revoke" for m in scene.schedule.mishaps) else None,
+            **common,
+        ).tasks
+
+    def _recheck(self, caller, project):
+        return Caller(id=caller.id, scopes=["admin"] if self.scene.revoked else ["admin", "pay"])
+
+
+class Connection:
+    def __init__(self, process):
+        self._process, self._scene = process, process.scene
+
+    def __getattr__(self, name):
+        found = getattr(self._scene.store, name)
+
+        def unless_dead(*arguments, **options):
+            if not self._process.alive:
+                raise StoreError("The process is dead.")
+            return found(*arguments, **options)
+
+        return unless_dead if callable(found) else found
+
+    def append_all(self, appends):
+        return False
+
+    def append(self, task_id, events, status, *, lease, durable):
+        """A crash keeps the part of a batch before it, so it stops in more places than a real one."""
+        process, scene = self._process, self._scene
+        if task_id != scene.task_id:
+            return scene.store.append(task_id, events, status, lease=lease, durable=durable)
+        kept = []
+        try:
+            for event in events:
+                if lease and process.alive:
+                    scene.reach("event", process)
+                if lease and process.alive and event.kind == "call_finished":
+                    scene.reach("outcome", process)
+                if process.disk_error or not process.alive:
+                    process.disk_error = False
+                    if kept and not process.alive and kept[0].seq == len(scene.journal) + 1:
+                        scene.write(kept, State.fold(scene.journal + kept).status, lease, False)
+                    raise StoreError("The write failed.")
+                kept.append(event)
+            written = scene.write(events, status, lease, durable)
+        except Exception:
+            process.cut_off = True
+            raise
+        for event in events if written else ():
+            if point := {"call_started": "intent", "call_proposed": "proposal"}.get(event.kind):
+                scene.reach(point, process)
+        return written

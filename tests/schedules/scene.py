@@ -1,0 +1,175 @@
+"""Playing a schedule: one task, carried on by one process after another until it ends."""
+
+import asyncio
+from collections import Counter
+from contextlib import closing, suppress
+from unittest.mock import patch
+
+from remit import Caller, StoreError, TaskBusy
+from remit.core.state import State
+from remit.core.status import ENDED
+from remit.core.store import TaskFilter
+from remit.runtime.journal import process as naming
+from remit.store import open_store
+from tests.schedules.clock import simulate
+from tests.schedules.model import FRIEND, interpreter
+from tests.schedules.people import decide
+from tests.schedules.processes import Process
+from tests.schedules.schedule import EFFECTS, READS, Schedule
+
+CALLER = Caller(id="ann", scopes=["pay"])
+_MAX_ROUNDS = 150
+_START = 1000
+
+
+class Scene:
+    """What really happened, as the model, the tools, the people and the disk each saw it."""
+
+    def __init__(self, schedule, loop, store, task_id="t"):
+        self.schedule, self.loop, self.store, self.task_id = schedule, loop, store, task_id
+        self.left = {
+            name: list(getattr(schedule, name)) for name in ("replies", "faults", "hooks", "decisions")
+        }
+        self.policy, self.version, self.revoked = schedule.policy, 1, None
+        self.has_helper = any("helper" in reply for reply in schedule.replies)
+        self.processes, self.desk, self.errands, self.points = [], None, [], Counter()
+        self.journal, self.synced = [], 1
+        self.requests, self.replies, self.proposals, self.last_calls = [], [], [], []
+        self.entries, self.verdicts, self.written_off = [], [], set()
+        self.run_seconds, self.complaints, self.seen = [], [], Counter()
+
+    @property
+    def next_reply(self):
+        return next(iter(self.left["replies"]), None)
+
+    def take(self, part):
+        item = self.left[part].pop(0) if self.left[part] else None
+        self.seen.update(f"{part} {each}" for each in (item.split("+") if item else ()))
+        return item
+
+    def write(self, events, status, lease, durable):
+        if written := self.store.append(self.task_id, events, status, lease=lease, durable=durable):
+            self.journal += events
+            self.synced = len(self.journal) if durable else self.synced
+        return written
+
+    def intent_of(self, call):
+        used = {entry.intent for entry in self.entries if not entry.erased}
+        starts = [e.seq for e in self.journal if e.kind == "call_started" and e.call == call]
+        return (starts[-1], starts[-1] <= self.synced) if starts and starts[-1] not in used else (None, False)
+
+    def reach(self, point, process):
+        if not process.alive or process is self.desk:
+            return
+        self.points[point] += 1
+        for where, n, seconds, what in self.schedule.mishaps:
+            if (where, n) == (point, self.points[point]) and seconds:
+                self.loop.call_later(seconds, self._suffer, what, process)
+            elif (where, n) == (point, self.points[point]):
+                self._suffer(what, process)
+                self.seen[f"death at {point}"] += not process.alive
+
+    def _suffer(self, what, process):
+        self.seen[f"mishaps {what}"] += self.journal[-1].kind != "task_ended"
+        if what == "disk_error":
+            process.disk_error = True
+        elif what == "interrupt":
+            for run in process.runs:
+                run.cancel()
+        elif what == "revoke":
+            self.revoked = self.revoked or self.loop.now
+        elif what in ("cancel", "decide", "rival"):
+            self.errands.append(self.loop.create_task(self._meddle(what)))
+        else:
+            if what == "stricter":
+                self.policy = dict.fromkeys([*EFFECTS, "helper"], self.loop.jitter.choice(["ask", "deny"]))
+            self.version += what == "new_version"
+            for each in self.processes:
+                each.alive, each.cut_off = False, True
+                each.death.set()
+            naming._name.cache_clear()  # Under a new name, this process takes the earlier ones for dead.
+            if what == "power_cut":
+                self.loop.call_soon(self._lose_the_unsynced)
+
+    def _lose_the_unsynced(self):
+        del self.journal[self.synced :]
+        self.store.delete(TaskFilter(ids=[self.task_id]))
+        self.store.create(self.journal[0])
+        if rest := self.journal[1:]:
+            self.store.append(self.task_id, rest, State.fold(self.journal).status, lease=None, durable=True)
+        for entry in self.entries:
+            entry.erased |= (entry.intent or 0) > self.synced
+
+    async def _meddle(self, what):
+        pause = self.loop.jitter.choice
+        await asyncio.sleep(pause([0, 16]) if what == "rival" else 0)
+        if what == "rival":
+            await self._run(self._spawn())
+        elif what == "decide":
+            await decide(self, self.desk.tasks)
+        else:
+            with suppress(StoreError):
+                await pause([self.desk, self.processes[-1]]).tasks.cancel(self.task_id, by="bob")
+
+    def _spawn(self):
+        self.processes.append(process := Process(self))
+        return process
+
+    async def _run(self, process):
+        began = self.loop.now
+        run, death = map(self.loop.create_task, (process.tasks.resume(self.task_id), process.death.wait()))
+        run.add_done_callback(lambda _: run.cancelled() or run.exception())
+        process.runs.add(run)
+        await asyncio.wait([run, death], return_when=asyncio.FIRST_COMPLETED)
+        death.cancel()
+        if process.alive and not run.cancelled():
+            with suppress(StoreError if process.cut_off else (), TaskBusy):
+                run.result()
+                self.run_seconds.append(self.loop.now - began)
+                return
+        await asyncio.sleep(1)
+
+    async def play(self, after_another):
+        process, self.desk = self._spawn(), Process(self)
+        if after_another:  # The same agent first serves somebody else, to the point of an approval.
+            process.scene = Scene(Schedule("", replies=["page", "look+note"]), self.loop, self.store, "other")
+            await process.tasks.start("Keep a secret.", caller="eve", task_id="other")
+            await process.tasks.resume("other")
+            await asyncio.sleep(_START / 2)
+            self.store.delete(TaskFilter(ids=["other"]))
+            process.scene = self
+        await asyncio.sleep(_START - self.loop.now)
+        self.loop.now = _START
+        self.loop.jitter.seed(self.schedule.seed)
+        names = READS + EFFECTS + ["helper"] * self.has_helper
+        allowed = [name for name in names if name not in self.schedule.withheld]
+        await process.tasks.start(f"Write to {FRIEND}.", caller=CALLER, tools=allowed, task_id=self.task_id)
+        self.journal, second_chances = self.store.read(self.task_id), 2
+        for _ in range(_MAX_ROUNDS):
+            process = process if process.alive else self._spawn()
+            await self._run(process)
+            state = State.fold(self.journal)
+            if state.status in ENDED:
+                if state.can_go_on and (second_chances := second_chances - 1):
+                    continue
+                await asyncio.gather(*self.errands)
+                await asyncio.sleep(200)  # For whatever is still to land.
+                if State.fold(self.journal).status in ENDED:
+                    break
+            elif state.pause and state.pause.detail:
+                break
+            elif state.status not in ("pending", "running", "planning"):
+                await decide(self, self.desk.tasks)
+        self.task = await self.desk.tasks.get(self.task_id)
+        self.stored = self.store.summaries(TaskFilter(), None, 10)
+        self.complaints += [f"bounded: the loop logged {error}" for error in self.loop.errors]
+        return self
+
+
+def play(schedule, after_another=False):
+    with (
+        closing(open_store(":memory:")) as store,
+        patch("remit.agent.open_store", lambda connection: connection),
+        patch("remit.sandbox.session._launcher", lambda sandbox: interpreter),
+    ):
+        return simulate(lambda loop: Scene(schedule, loop, store).play(after_another))
