@@ -10,6 +10,7 @@ from remit.core.caller import Caller, TaskContext
 from remit.core.errors import UsageError
 from remit.core.events import Delta, Event
 from remit.core.model import Settings
+from remit.core.names import check_name
 from remit.core.policy import Policy, Predicate, Rule
 from remit.core.secrets import Secrets
 from remit.core.task import Output, Task
@@ -21,7 +22,7 @@ from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.journal.writer import Observer
 from remit.runtime.origin import locator
 from remit.runtime.pattern import Pattern, PatternFunction
-from remit.runtime.service.intake import TaskOptions, check_name
+from remit.runtime.service.intake import TaskOptions
 from remit.runtime.service.tasks import DEFAULT_NAME, Tasks
 from remit.runtime.setup import AgentTool, Setup, by_name
 from remit.runtime.typed import shape_of

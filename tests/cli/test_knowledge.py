@@ -25,7 +25,7 @@ def test_documents_are_added_searched_downloaded_and_removed(cli):
 
     assert cli("docs", "download", "zoo.pdf", "--project", "zoo").status == 0
     assert (cli.folder / "zoo.pdf").read_bytes() == content
-    assert cli("docs", "download", "loud.txt", "--project", "zoo", "--to", "zoo.pdf").status == 2
+    assert cli("docs", "download", "loud.txt", "--project", "zoo", "--output", "zoo.pdf").status == 2
 
     assert cli("docs", "remove", "papers/zoo.pdf", "--project", "zoo").out == "Removed zoo.pdf.\n"
     assert [file["name"] for file in cli("docs", "list", "--project", "zoo", "--json").json] == ["loud.txt"]
@@ -62,7 +62,7 @@ def test_a_memory_reaches_a_task_and_is_forgotten_there_too(cli):
     cli.script = lambda received: "PostgreSQL."
     old = cli("memory", "add", "We use MySQL.", "--scope", "long-term", "--json").json["id"]
     new = cli("memory", "add", "We use PostgreSQL.", "--supersedes", old, "--expires", "30d", "--json").json
-    assert (new["scope"], new["expires"] is not None) == ("long_term", True)
+    assert (new["scope"], new["expires_at"] is not None) == ("long_term", True)
     assert cli("memory", "search", "what do we use", "--json").json == [new]
     assert cli("memory", "list", "--user", "someone-else", "--json").json == []
     task = cli("run", "Which database?", "--model", "openai:gpt-4o-mini", "--json").json

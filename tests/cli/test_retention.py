@@ -6,7 +6,7 @@ import pexpect
 import pytest
 
 from remit import Agent, UsageError
-from remit.cli.retention import _age
+from remit.cli.options import parse_age
 from remit.testing import ScriptedModel
 
 STORE = ("--store", "shop.db")
@@ -61,11 +61,11 @@ def test_an_unclear_deletion_is_refused(cli, used, words, message):
 
 
 def test_an_age_is_read_as_people_write_it_and_an_unclear_one_is_refused():
-    assert {_age(text) for text in ("14d", "2W", " 14 days ", "336h")} == {timedelta(days=14)}
-    assert _age("90s") == _age("1.5min")
+    assert {parse_age(text) for text in ("14d", "2W", " 14 days ", "336h")} == {timedelta(days=14)}
+    assert parse_age("90s") == parse_age("1.5min")
     for text in ("30", "3m", "5ms", "-1d", "d", "", "9" * 400 + "d"):
         with pytest.raises(UsageError, match="is not an age"):
-            _age(text)
+            parse_age(text)
 
 
 def test_an_export_goes_to_a_pipe_or_to_a_new_private_file(cli, used):

@@ -191,7 +191,7 @@ def test_remember_waits_for_approval_and_keeps_the_users_words_as_trusted(agent,
 
     (new,) = anns.list()
     assert (new.text, new.trusted, new.task) == ("I like tea.", True, task.id)
-    assert round((new.expires - new.created).total_seconds()) == 2 * 86_400
+    assert round((new.expires_at - new.created_at).total_seconds()) == 2 * 86_400
 
 
 def test_words_from_a_document_come_back_as_data_however_often_they_are_remembered(agent, project, anns):

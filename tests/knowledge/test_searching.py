@@ -157,8 +157,8 @@ def test_vectors_of_another_length_under_the_same_name_are_refused(project, stor
     changed = Knowledge(store, embedder=WordEmbedder(size=64)).project(project.name)
 
     assert "vectors of 64 numbers" in changed.search("automobile").notice
-    assert "--afresh" in changed.upload("b.txt", b"A car.").notice
-    assert (changed.reindex(afresh=True), set(found(changed, "car"))) == (2, {"a", "b"})
+    assert "--fresh" in changed.upload("b.txt", b"A car.").notice
+    assert (changed.reindex(fresh=True), set(found(changed, "car"))) == (2, {"a", "b"})
 
 
 def test_an_embedder_that_fails_costs_nothing(project, store):

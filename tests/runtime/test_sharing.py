@@ -105,7 +105,7 @@ async def test_tasks_are_counted_and_listed_by_status_conversation_and_age(world
 
     assert (await ids(conversation="x"), await ids(updated_before=then)) == ("ba", "ca")
     assert (await ids(status=["cancelled", "pending"]), await ids(status=[])) == ("cba", "")
-    assert (await tasks.queued("default"), await tasks.queued()) == (2, 3)
+    assert (await tasks.queued(project="default"), await tasks.queued()) == (2, 3)
 
 
 @pytest.mark.parametrize("other", [{"conversation": "y"}, {"pattern": "direct"}])

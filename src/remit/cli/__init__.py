@@ -1,4 +1,4 @@
-"""The `remit` command. Commands import what they need when they run, so that `--help` is quick."""
+"""The `remit` command."""
 
 import io
 import os
@@ -7,16 +7,15 @@ import sys
 
 import typer
 
-from remit.cli import (
-    chatting,
+from remit.cli.commands import (
+    accounts,
+    comparing,
     deciding,
     documents,
     inspecting,
-    keys,
     mcp,
     memory,
     projects,
-    racing,
     running,
     serving,
     stores,
@@ -34,10 +33,9 @@ app = typer.Typer(
 )
 for group in (
     running,
-    chatting,
     inspecting,
     deciding,
-    racing,
+    comparing,
     tools,
     documents,
     memory,
@@ -45,7 +43,7 @@ for group in (
     mcp,
     serving,
     stores,
-    keys,
+    accounts,
 ):
     app.add_typer(group.commands)
 

@@ -18,15 +18,19 @@ from remit.runtime.service.intake import TaskOptions, local_user
 from remit.runtime.service.tasks import Tasks
 from remit.store import open_store
 
-_NEARBY = Path("remit.toml")
+_NEARBY = "remit.toml"
 _LASTING: tuple[Literal["project", "user", "long_term"], ...] = ("project", "user", "long_term")
+
+
+def agent_file(given: str | None) -> str | None:
+    return given or (_NEARBY if Path(_NEARBY).is_file() else None)
 
 
 def agent_for_run(
     file: str | None, store: str | None = None, project: str | None = None, **flags: str | bool | None
 ) -> Agent[Any]:
     """With no agent's file and no workspace, whatever the user has put in the `project` is attached."""
-    file = file or (str(_NEARBY) if _NEARBY.is_file() else None)
+    file = agent_file(file)
     given = {name: value for name, value in flags.items() if value is not None}
     if project and not file and "workspace" not in given:
         given = _held_in(project, store) | given
@@ -50,7 +54,7 @@ def local_caller(tasks: Tasks[Any], scopes: list[str] | None, roles: list[str] |
 
 def task_options(agent: Agent[Any], flags: Mapping[str, Any]) -> TaskOptions:
     return {
-        "caller": local_caller(agent.tasks, flags["scope"], flags.get("role")),
+        "caller": local_caller(agent.tasks, flags["scope"], flags["role"]),
         "project": flags["project"],
         "budget": Budget(**{cap: flags[cap] for cap in Budget.model_fields if flags[cap] is not None}),
         "attachments": flags.get("attach") or (),
@@ -62,29 +66,29 @@ class Place:
     """Where an existing task is, and how to get its agent back."""
 
     def __init__(self, file: str | None, store: str | None, model: str | None = None) -> None:
-        self._file, self._store, self._model = file, store, model
+        self.file, self._store, self._model = file, store, model
 
     @cached_property
     def tasks(self) -> Tasks[Any]:
         """Every task in the store. No agent's code is loaded unless only that can say where the store is."""
-        file = self._file or (str(_NEARBY) if _NEARBY.is_file() else None)
+        file = agent_file(self.file)
         if self._store or file is None:
             return Tasks(open_store(self._store, create=False))
         if file.lower().endswith(".toml"):
             return Tasks(open_store(store_named_in(Path(file).expanduser()), create=False))
-        return Tasks(backend_of(self._named).store)
+        return Tasks(backend_of(self.named).store)
 
     def agent_of(self, task_id: str) -> Agent[Any]:
         """The task's agent, with the flags that it was started with."""
         source = dict(backend_of(self.tasks).link.load(task_id).created.source or {})
-        if not source and not self._file:
+        if not source and not self.file:
             raise UsageError(f"Task {task_id} does not say where its agent is defined. Name it with --agent.")
         file, folder = source.pop("agent", None), source.pop("folder", None)
         if "workspace" in source and folder:
             source["workspace"] = str(Path(folder, source["workspace"]))
-        if not self._file and folder and Path(folder).is_dir():
+        if not self.file and folder and Path(folder).is_dir():
             os.chdir(folder)  # Relative paths in the agent and its tools must mean what they meant.
-        base = self._named if self._file else load_agent(file) if file else None
+        base = self.named if self.file else load_agent(file) if file else None
         if inherited := source.pop("default_model", None):
             source |= (
                 {} if "model" in source or (base and arguments_of(base)["model"]) else {"model": inherited}
@@ -96,9 +100,10 @@ class Place:
         )
 
     @cached_property
-    def _named(self) -> Agent[Any]:
-        assert self._file is not None
-        return load_agent(self._file)
+    def named(self) -> Agent[Any]:
+        """The agent that --agent names."""
+        assert self.file is not None
+        return load_agent(self.file)
 
 
 def _build(base: Agent[Any] | None, store: str | None, flags: Mapping[str, str]) -> Agent[Any]:

@@ -1,8 +1,12 @@
 """The flags that several commands share."""
 
+import re
+from datetime import timedelta
 from typing import Annotated
 
 from typer import Argument, Option
+
+from remit.core.errors import UsageError
 
 TaskId = Annotated[str, Argument(metavar="TASK", help="The task's id.")]
 CallId = Annotated[str, Argument(metavar="CALL", help="The call's id, such as c2.")]
@@ -60,3 +64,13 @@ MaxRetries = Annotated[int | None, Option(help="The cap on retries of one reques
 MaxTokens = Annotated[int | None, Option(help="The cap on tokens (1,500,000).")]
 MaxSeconds = Annotated[float | None, Option(help="The cap on working time (900).")]
 MaxCost = Annotated[float | None, Option(help="The cap on US dollars (5).")]
+
+_SECONDS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_SECONDS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
+
+
+def parse_age(text: str) -> timedelta:
+    match = re.fullmatch(r"\s*([0-9]{1,6}(?:\.[0-9]+)?)\s*(s|[a-z]+?)s?\s*", text.lower())
+    if not match or match[2] not in _SECONDS:
+        raise UsageError(f'--older-than: "{text[:40]}" is not an age. Write it like 90min, 12h, 30d or 8w.')
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])

@@ -4,7 +4,7 @@ from collections.abc import Coroutine
 from typing import Any, Literal
 
 from remit.cli.terminal import ask, complain, errors, note, parse_json
-from remit.cli.views import request_for
+from remit.cli.views.tasks import request_for
 from remit.core.errors import UsageError
 from remit.core.task import Pending
 from remit.core.values import Json, as_text

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import sys
 from typing import Any
@@ -11,11 +10,11 @@ from rich.console import Console
 from rich.text import Text
 
 from remit.core.errors import UsageError
+from remit.text.wording import inert
 
-_CONTROLS = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
-)
 _MAX_INPUT = 4_000_000
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
 
 
 class _Errors(Console):
@@ -25,11 +24,6 @@ class _Errors(Console):
 
 
 errors = _Errors(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def inert(text: str) -> str:
-    """Control characters, direction overrides and invisible tags, shown as their escapes."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def styled(*pieces: str | tuple[str, str]) -> Text:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from remit.core.errors import UsageError
+from remit.core.errors import UsageError, needs_extra
 from remit.core.values import Handwritten
 from remit.runtime.service.carrier import Work
 
@@ -32,9 +32,7 @@ class Temporal(Handwritten):
 
     def carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
         if find_spec("temporalio") is None:
-            raise UsageError(
-                'A cluster needs temporalio. Install it with: pip install ".[cluster]" (in the checkout).'
-            )
+            raise UsageError(needs_extra("A cluster", "cluster"))
         from remit.cluster.node import carrying
 
         return carrying(work, self.address, self.takeover)

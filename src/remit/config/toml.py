@@ -15,7 +15,7 @@ from remit import models
 from remit.agent import Agent
 from remit.config.python import load_python, split_reference
 from remit.core.budget import Budget
-from remit.core.errors import UsageError, did_you_mean
+from remit.core.errors import UsageError, did_you_mean, naming
 from remit.core.model import Model, Settings
 from remit.core.store import Store
 from remit.core.tool import Tool
@@ -23,7 +23,7 @@ from remit.core.values import Frozen, explain
 from remit.patterns.catalogue import find_pattern
 from remit.runtime.asking.router import RateLimit
 from remit.runtime.service.tasks import DEFAULT_NAME
-from remit.text.decoding import decode_text
+from remit.text.decoding import read_settings_file
 
 FORMAT = 1
 MAX_BYTES = 2**20
@@ -78,32 +78,31 @@ def store_named_in(path: Path) -> str | None:
         return _store(_parse(path), path.absolute().parent)
 
 
+def search_named_in(path: Path) -> dict[str, Any]:
+    """The `[search]` table, also without loading any code."""
+    with _naming(path):
+        return dict(_parse(path).search)
+
+
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error)}.") from None
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
+    with naming(path):
+        try:
+            yield
+        except ValidationError as error:
+            raise UsageError(f"{explain(error)}.") from None
 
 
 def _parse(path: Path) -> _File:
+    text = read_settings_file(path, MAX_BYTES)
     try:
-        if not path.is_file():
-            raise UsageError("there is no such file.")
-        if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"it is over the limit of {MAX_BYTES >> 20} MB.")
-        text = decode_text(path.read_bytes())
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         advice = " Write a Windows path in 'single quotes'." if "\\" in text else ""
         if any(mark in text for mark in "\u201c\u201d\u2018\u2019\u00a0"):
             advice = " It has curly quotes or no-break spaces: use plain ones around keys and values."
         raise UsageError(f"this is not valid TOML: {error}.{advice}") from None
-    except UsageError:
-        raise
-    except (OSError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"it cannot be read: {error}.") from None
     if table.get("version", FORMAT) != FORMAT:
         raise UsageError(f"it has version = {table['version']!r}, and this remit reads version {FORMAT}.")
@@ -214,7 +213,7 @@ def _store(file: _File, folder: Path) -> str | None:
 
 
 def _model(name: str, options: dict[str, Any], folder: Path) -> Model:
-    if (beside := folder / name.removeprefix("local:")).exists() and name.startswith("local:"):
+    if name.startswith("local:") and (beside := folder / name.removeprefix("local:")).exists():
         name = f"local:{beside}"
     if "api_key_env" in options:
         options["api_key"] = _variable(str(options.pop("api_key_env")))

@@ -9,6 +9,7 @@ from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
 
 from remit.core.caller import Caller
+from remit.core.names import NAME, NAME_IN_WORDS
 from remit.core.status import Status
 from remit.core.values import Frozen
 
@@ -19,8 +20,6 @@ ROLES: tuple[Role, ...] = get_args(Role)
 EVERY_PROJECT = "*"
 """A role here holds in all projects. Its admins are the server's operators."""
 
-NAME = "[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}"
-
 
 def _text(pattern: str, in_words: str) -> GetPydanticSchema:
     """Text that must match, and whose error says how in words."""
@@ -30,9 +29,8 @@ def _text(pattern: str, in_words: str) -> GetPydanticSchema:
     return GetPydanticSchema(lambda *_: schema)
 
 
-_A_NAME = "1 to 128 of A-Z, a-z, 0-9 and _, and after the first also . : and -"
-Name = Annotated[str, _text(NAME, _A_NAME)]
-Place = Annotated[str, _text(rf"\*|{NAME}", f"* for every project, or {_A_NAME}")]
+Name = Annotated[str, _text(NAME, NAME_IN_WORDS)]
+Place = Annotated[str, _text(rf"\*|{NAME}", f"* for every project, or {NAME_IN_WORDS}")]
 User = Annotated[str, _text(r"[^\x00-\x20\x7f-\xa0/]{1,256}", "1 to 256 characters, with no space or /")]
 Scope = Annotated[str, _text(r"[^\x00-\x1f\x7f]{1,256}", "1 to 256 characters, on one line")]
 Label = Annotated[str, _text(r"[^\x00-\x1f\x7f]{0,200}", "at most 200 characters, on one line")]

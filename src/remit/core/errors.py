@@ -1,6 +1,7 @@
 """Exceptions that reach the calling code. A task that fails is a result, never one of these."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -36,3 +37,16 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     if not names:
         return "; there are none."
     return f"; choose from {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+
+
+def needs_extra(what: str, extra: str) -> str:
+    return f'{what} needs an extra. In the checkout of remit, run: pip install ".[{extra}]"'
+
+
+@contextmanager
+def naming(where: object) -> Iterator[None]:
+    """Begin the message of any UsageError with the file or the part of it that is at fault."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{where}: {error}") from None

@@ -51,7 +51,7 @@ class Document(Frozen):
     scanned: tuple[int, ...] = ()
     """The pages that are scans or pictures with little or no text. What they show cannot be found or read."""
     passages: int = 0
-    added: datetime
+    added_at: datetime
     task: str | None = None
     """The task that generated it."""
 
@@ -98,8 +98,8 @@ class Memory(Frozen):
     """The words are a user's or the host's own. If not, the model is given them as data."""
     task: str | None = None
     """The task that stored it."""
-    created: datetime
-    expires: datetime | None = None
+    created_at: datetime
+    expires_at: datetime | None = None
     superseded_by: str | None = None
 
 

@@ -72,7 +72,7 @@ ModelFault = Literal["transient", "context_length", "rejected"]
 class ModelError(Exception):
     """A request that gave no complete reply. Adapters never retry; the runtime does, by `fault`."""
 
-    def __init__(self, message: str, fault: ModelFault = "rejected", retry_after: float | None = None):
+    def __init__(self, message: str, fault: ModelFault = "rejected", *, retry_after: float | None = None):
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after

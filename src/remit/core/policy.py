@@ -85,13 +85,14 @@ class Policy:
         rules = [_apply(rule, caller, arguments) if callable(rule) else rule for rule in self.rules_for(tool)]
         return max(rules, key=_BY_STRICTNESS.index)
 
-    def describe(self, tool: ToolSpec) -> str:
-        """The rule, or "by predicate" if the arguments can make it stricter."""
+    def fixed_rule(self, tool: ToolSpec) -> Rule | None:
+        """The rule for every call of the tool, or None if the arguments can make it stricter."""
         rules = self.rules_for(tool)
-        fixed = max((rule for rule in rules if not callable(rule)), key=_BY_STRICTNESS.index, default="allow")
+        stated: list[Rule] = ["allow", *(rule for rule in rules if not callable(rule))]
+        fixed = max(stated, key=_BY_STRICTNESS.index)
         if fixed == "guarded" and (tool.effect == "read" or tool.delegates):
             fixed = "allow"  # The guard never stops one.
-        return "by predicate" if fixed != "deny" and any(map(callable, rules)) else fixed
+        return None if fixed != "deny" and any(map(callable, rules)) else fixed
 
     def _own_rules(self, tool: ToolSpec) -> list[Rule | Predicate]:
         # A tool that happens to be called "read" must not inherit the rule meant for all reads.

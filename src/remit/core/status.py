@@ -52,6 +52,8 @@ StopReason = Literal[
 
 ParkReason = Literal["replay_mismatch", "setup_error"]
 """Why a task waits for its code to be put right, not for a decision."""
+MENDABLE = frozenset({"model_error", "replay_mismatch", "setup_error"})
+"""The stop reasons after which a task can be tried again."""
 
 
 def status_after(reason: StopReason) -> Status:

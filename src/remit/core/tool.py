@@ -22,6 +22,8 @@ READ_ON = "read_result"
 FIND_TOOLS = "find_tools"
 """The runtime's own tool, which searches the tools when there are too many to show."""
 OWN_TOOLS = frozenset({READ_ON, FIND_TOOLS})
+ASK_USER = "ask_user"
+"""No tool, but what a pattern offers a model that may put a question to the user."""
 
 
 class Signature(Frozen):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from remit.core.errors import UsageError
+from remit.core.errors import naming
 from remit.core.values import digest
 from remit.evals.datasets import Case
 from remit.evals.entrants import REFEREE, Entrant
@@ -28,10 +28,8 @@ def book(
     backend, bookings = backend_of(entrant.tasks), []
     repeats: Counter[str] = Counter()
     for case, options in requests:
-        try:
+        with naming(case.place):
             request = new_task(backend.setup, case.goal, options)
-        except UsageError as error:
-            raise UsageError(f"{case.place}: {error}") from None
         key = digest([agent_print, request.model_dump(mode="json", exclude={"id", "nonce", "at"})], 24)
         repeats[key] += 1  # A row that is there twice is asked twice.
         stem = f"e{digest([key, repeats[key]], 16)}"

@@ -16,7 +16,7 @@ from remit.evals.columns import Column
 from remit.evals.datasets import Case, Row, Source, read_dataset
 from remit.evals.entrants import Patterns, ending_of, enter, print_of, refuse_ids, serves_in_turn
 from remit.evals.marking import Marker, Scorer, find_scorer, needs_expected
-from remit.evals.results import FAULTS, Evaluation, Standing, Trial
+from remit.evals.results import FAULTS, Evaluation, Trial, standing_of
 from remit.evals.running import blocking, map_in_order
 from remit.internals import setup_of
 from remit.runtime.service.intake import TaskOptions
@@ -117,7 +117,7 @@ async def aevaluate(
         effects_allowed=allow_effects,
         queued=serves_in_turn(agent) and concurrency > 1,
         standings=tuple(
-            Standing._of(entrant.label, trials)
+            standing_of(entrant.label, trials)
             for entrant, trials in zip(entrants, zip(*rows, strict=True), strict=True)
         ),
     )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import sqrt
 from statistics import fmean
-from typing import Any, Self
+from typing import Any
 
 from remit.core.budget import Usage
 from remit.core.task import Task
@@ -72,27 +72,6 @@ class Standing(Frozen):
     seconds: float
     trials: tuple[Trial, ...]
 
-    @classmethod
-    def _of(cls, label: str, trials: Sequence[Trial]) -> Self:
-        accuracy = fmean(trial.score for trial in trials)
-        endings = Counter(trial.ending for trial in trials if trial.answer is None)
-        provider_failures = endings.pop("model_error", 0)
-        costs = [trial.usage.cost for trial in trials if trial.usage.cost is not None]
-        return cls(
-            label=label,
-            correct=sum(trial.score == 1 for trial in trials),
-            accuracy=accuracy,
-            interval=wilson(accuracy, len(trials)),
-            unfinished=dict(endings.most_common()),
-            provider_failures=provider_failures,
-            reused=sum(trial.reused for trial in trials),
-            steps=fmean(trial.usage.steps for trial in trials),
-            tokens=fmean(trial.usage.tokens for trial in trials),
-            cost=fmean(costs) if len(costs) == len(trials) else None,
-            seconds=fmean(trial.usage.seconds for trial in trials),
-            trials=tuple(trials),
-        )
-
 
 class Evaluation(Frozen):
     dataset: str | None
@@ -108,6 +87,27 @@ class Evaluation(Frozen):
     queued: bool
     """As for a race."""
     standings: tuple[Standing, ...]
+
+
+def standing_of(label: str, trials: Sequence[Trial]) -> Standing:
+    accuracy = fmean(trial.score for trial in trials)
+    endings = Counter(trial.ending for trial in trials if trial.answer is None)
+    provider_failures = endings.pop("model_error", 0)
+    costs = [trial.usage.cost for trial in trials if trial.usage.cost is not None]
+    return Standing(
+        label=label,
+        correct=sum(trial.score == 1 for trial in trials),
+        accuracy=accuracy,
+        interval=wilson(accuracy, len(trials)),
+        unfinished=dict(endings.most_common()),
+        provider_failures=provider_failures,
+        reused=sum(trial.reused for trial in trials),
+        steps=fmean(trial.usage.steps for trial in trials),
+        tokens=fmean(trial.usage.tokens for trial in trials),
+        cost=fmean(costs) if len(costs) == len(trials) else None,
+        seconds=fmean(trial.usage.seconds for trial in trials),
+        trials=tuple(trials),
+    )
 
 
 def wilson(mean: float, count: int) -> tuple[float, float]:

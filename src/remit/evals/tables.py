@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from remit.core.values import shorten
 from remit.evals.results import Evaluation, Race, Racer, Standing
+from remit.text.wording import counted, duration
 
 _ENDINGS = {
     "question": "asked a question",
@@ -21,19 +22,11 @@ def ending_in_words(ending: str) -> str:
     return _ENDINGS.get(ending, ending)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def dollars(cost: float | None) -> str:
     """Three significant digits, since the cost of one row is often a small part of a cent."""
     if cost is None:
         return "unknown"
     return f"${cost:,.2f}" if cost >= 1 else f"${Decimal(f'{cost:.3g}'):f}"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
 
 
 def last_word(racer: Racer) -> str:

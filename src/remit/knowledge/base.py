@@ -2,7 +2,7 @@
 
 import os
 from types import EllipsisType
-from typing import Self
+from typing import Any, Self
 
 from remit.core.errors import UsageError
 from remit.core.knowledge import MemoryScope
@@ -78,3 +78,8 @@ class Knowledge:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def settings_of(knowledge: Knowledge) -> tuple[str, dict[str, Any]]:
+    """Its store's address and its other arguments, to make another like it."""
+    return knowledge._address, {"embedder": knowledge._embedders.chosen, "reranker": knowledge._reranker}

@@ -4,21 +4,16 @@ import re
 import unicodedata
 
 from remit.core.errors import UsageError
+from remit.core.names import check_name
 from remit.core.values import shorten, whole_characters
 
 MAX_NAME_CHARS = 255
 
-_PROJECT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def check_project(name: object) -> str:
-    if not isinstance(name, str) or not _PROJECT.fullmatch(name):
-        raise UsageError(
-            "A project's name must be 1 to 128 characters: A-Z, a-z, 0-9 and _, "
-            "and after the first also . : and -"
-        )
-    return name
+    return check_name(name, "A project's name")
 
 
 def check_text(text: object, what: str, limit: int, *, may_be_empty: bool = False) -> str:

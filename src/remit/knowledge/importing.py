@@ -103,7 +103,7 @@ class Import:
 
 def describe(name: str, source: str, content: bytes, task: str | None = None) -> Document:
     sha256, now = hashlib.sha256(content).hexdigest(), datetime.now(UTC)
-    return Document(name=name, source=source, size=len(content), sha256=sha256, added=now, task=task)
+    return Document(name=name, source=source, size=len(content), sha256=sha256, added_at=now, task=task)
 
 
 def embed_missing(store: KnowledgeStore, project: str, embedder: Embedder, tell: OnProgress) -> int:

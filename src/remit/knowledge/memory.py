@@ -13,7 +13,6 @@ from remit.knowledge.checks import check_count, check_project, check_text
 from remit.knowledge.embedders import BATCH_TEXTS, Embedders, embed
 from remit.knowledge.embedding import Embedder, EmbeddingError
 from remit.knowledge.searching import MAX_HITS, MAX_QUERY_CHARS, fuse
-from remit.text.passages import Passage
 from remit.text.ranking import rank
 
 MAX_MEMORY_CHARS = 2_000
@@ -104,8 +103,8 @@ class Memories:
             scope=self._scope.kind,
             trusted=trusted,
             task=task,
-            created=now,
-            expires=_deadline(expires, now),
+            created_at=now,
+            expires_at=_deadline(expires, now),
         )
         if supersedes is not None:
             old = self.get(supersedes)
@@ -141,8 +140,8 @@ def relevant(scopes: Sequence[Memories], query: str) -> list[Memory]:
     if not by_id or not query.strip():
         return []
     ids = list(by_id)
-    matches = rank([Passage("", n, n, "", by_id[id].text) for n, id in enumerate(ids)], query)
-    words = {ids[match.first_line]: 1 / (place + 2) for place, match in enumerate(matches)}
+    matches = rank((("", "", memory.text) for memory in by_id.values()), query)
+    words = {ids[match]: 1 / (place + 2) for place, match in enumerate(matches)}
     embedders, meanings = scopes[0]._embedders, dict[str, float]()
     try:
         if not embedders.off:

@@ -140,17 +140,17 @@ class Project:
             self._store.files.sweep(self.name, thorough=True)
         return list(doomed.values())
 
-    def reindex(self, *, afresh: bool = False, on_progress: OnProgress | None = None) -> int:
+    def reindex(self, *, fresh: bool = False, on_progress: OnProgress | None = None) -> int:
         """Erase replaced versions, embed the passages that have no vector, and return how many.
 
-        With `afresh`, or with an embedder other than the project's, all the old vectors are given up first.
+        With `fresh`, or with an embedder other than the project's, all the old vectors are given up first.
         """
         self._store.files.sweep(self.name, thorough=True)
         if self._embedders.off:
             return 0
         recorded = self.embedder
         embedder = self._embedders.choose(recorded)
-        if recorded and (afresh or recorded != embedder.name):
+        if recorded and (fresh or recorded != embedder.name):
             embed(embedder, ["test"])  # An embedder that does not work must not cost the project its vectors.
             self._store.index.drop_vectors(self.name)
         return embed_missing(self._store, self.name, embedder, on_progress or (lambda progress: None))

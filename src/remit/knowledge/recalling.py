@@ -26,7 +26,7 @@ def recall(knowledge: Knowledge, task: TaskContext) -> list[Memory]:
     ]
     held = {scope: scope.list() for scope in scopes}
     everything = sorted(
-        (memory for some in held.values() for memory in some), key=lambda m: (m.created, m.id)
+        (memory for some in held.values() for memory in some), key=lambda m: (m.created_at, m.id)
     )
     chosen = _fill({}, everything, MAX_RECALLED)
     if len(chosen) < len(everything):

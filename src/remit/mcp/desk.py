@@ -9,13 +9,14 @@ from remit.core.caller import Caller
 from remit.core.errors import TaskNotFound, UsageError
 from remit.core.events import Event
 from remit.core.messages import Message
+from remit.core.names import check_name
 from remit.core.task import Task
 from remit.core.tool import ToolSpec
 from remit.core.values import Json, as_text
 from remit.internals import backend_of
 from remit.runtime.journal.writer import Observer
 from remit.runtime.sealing import seal
-from remit.runtime.service.intake import TaskOptions, check_json, check_name, check_text, new_task
+from remit.runtime.service.intake import TaskOptions, check_json, check_text, new_task
 from remit.runtime.service.tasks import Tasks
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """ReAct (Yao et al., 2022): think, act, observe, and go round again until there is an answer."""
 
 from remit.core.messages import Message, ToolCall, ToolResult
-from remit.core.tool import Signature
+from remit.core.tool import ASK_USER, Signature
 from remit.runtime.episode import Episode
 from remit.runtime.pattern import Refusal, pattern
 from remit.runtime.unwind import GiveUp
@@ -12,7 +12,7 @@ def _way_out(name: str, description: str, parameter: str) -> Signature:
     return Signature(name=name, description=description, parameters=schema)
 
 
-ASK_USER = _way_out("ask_user", "Ask the user to clarify an unclear request.", "question")
+ASK = _way_out(ASK_USER, "Ask the user to clarify an unclear request.", "question")
 REFUSE = _way_out("refuse", "Decline a request that you must not carry out.", "reason")
 GIVE_UP = _way_out("give_up", "Stop, because the task cannot be done.", "reason")
 _MAX_EMPTY_REPLIES = 3
@@ -27,7 +27,7 @@ async def react(episode: Episode, *, ask_user: bool = True) -> str:
 def toolbox(episode: Episode, ask_user: bool = True) -> list[Signature]:
     """The task's tools, and the ways out. A tool of the same name takes the place of a way out."""
     taken = {tool.name for tool in episode.tools}
-    ways_out = [ASK_USER, REFUSE, GIVE_UP] if ask_user else [REFUSE, GIVE_UP]
+    ways_out = [ASK, REFUSE, GIVE_UP] if ask_user else [REFUSE, GIVE_UP]
     return [*(way for way in ways_out if way.name not in taken), *episode.tools]
 
 

@@ -19,6 +19,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Literal, TypeAlias
 
+from remit.core.errors import needs_extra
 from remit.core.values import Frozen, Json, digest, storable, whole_characters
 from remit.sandbox.interpreter import (
     MAX_MESSAGE_BYTES,
@@ -181,9 +182,7 @@ def _launcher(sandbox: Sandbox) -> Launch:
     if sandbox.network:
         raise Unavailable('Monty has no network to grant. Drop network, or set sandbox="bubblewrap".')
     if find_spec("pydantic_monty") is None:
-        raise Unavailable(
-            'The Monty sandbox needs an extra: pip install ".[sandbox]" in the checkout of remit.'
-        )
+        raise Unavailable(needs_extra("The Monty sandbox", "sandbox"))
     from remit.sandbox import monty
 
     return partial(monty.launch, sandbox)

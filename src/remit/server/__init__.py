@@ -1,27 +1,32 @@
 """The HTTP API behind `remit serve`. It needs the `server` extra, which is imported on first use."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from remit.core.errors import UsageError
+from remit.core.errors import UsageError, needs_extra
+from remit.core.exports import on_first_use
+
+__all__ = ["Oidc", "Options", "create_app", "serve"]
 
 if TYPE_CHECKING:
     from remit.server.app import create_app
     from remit.server.options import Oidc, Options
     from remit.server.process import serve
-    from remit.server.working import work
+else:
+    _load = on_first_use(
+        __name__,
+        {"server.app": ["create_app"], "server.options": ["Oidc", "Options"], "server.process": ["serve"]},
+    )
 
-__all__ = ["Oidc", "Options", "create_app", "serve", "work"]
+    def __getattr__(name):
+        with needing_the_extra():
+            return _load(name)
 
-_HOMES = {"Oidc": "options", "Options": "options", "create_app": "app", "serve": "process", "work": "working"}
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+@contextmanager
+def needing_the_extra() -> Iterator[None]:
     try:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        yield
     except ModuleNotFoundError as error:
-        raise UsageError(
-            f'The server needs {error.name}. Install it with: pip install ".[server]" (in the checkout).'
-        ) from None
+        raise UsageError(f"{error.name} is missing. {needs_extra('The server', 'server')}") from None

@@ -37,7 +37,7 @@ class Admission:
                 raise Refused(429, "quota_spent", message, _DAY - time.time() % _DAY)
         with _holding(self._entering, name, count):
             ahead = self._entering[name]
-            if await self._tasks.queued(name) + ahead > self._options.max_queued:
+            if await self._tasks.queued(project=name) + ahead > self._options.max_queued:
                 message = f"The queue of {name} is full, at {self._options.max_queued:,} tasks. Try again."
                 raise Refused(429, "queue_full", message, 5)
             limits = {

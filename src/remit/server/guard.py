@@ -4,7 +4,6 @@ The guard runs before the body is read. It finds the project that the request is
 thing in its path, else `?project=`, else the key's own. What belongs to another project does not exist.
 """
 
-import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -15,8 +14,9 @@ from pydantic import ConfigDict
 from starlette.requests import Request
 from starlette.responses import Response
 
-from remit.core.accounts import NAME, ROLES, Accounts, Kind, Member, Owner, Role, includes
+from remit.core.accounts import ROLES, Accounts, Kind, Member, Owner, Role, includes
 from remit.core.errors import UsageError
+from remit.core.names import NAME, is_name
 from remit.core.task import Task
 from remit.core.values import Frozen
 from remit.server import audit
@@ -31,7 +31,6 @@ Need = Literal["anyone", "user", "viewer", "member", "approver", "admin", "metri
 
 MAX_JSON_BYTES = 8 * 2**20
 _MAX_ANONYMOUS_BYTES = 4096
-_NAME = re.compile(NAME)
 _PROJECT = {
     "name": "project",
     "in": "query",
@@ -99,12 +98,12 @@ async def authorise(request: Request, need: Need, *, count: bool = False) -> Acc
         request.state.principal = principal = credential.principal(accounts)
         if count:
             service.admission.count_request(principal.user)
-        return principal, accounts.owner(kind, path[kind]) if kind and _NAME.fullmatch(path[kind]) else None
+        return principal, accounts.owner(kind, path[kind]) if kind and is_name(path[kind]) else None
 
     principal, owner = await service.glance(look_up)
     named = path.get("project", request.query_params.get("project", principal.usual_project))
     project = owner.project if owner else named
-    member = principal.standing_in(project) if owner or _NAME.fullmatch(project) else None
+    member = principal.standing_in(project) if owner or is_name(project) else None
     access = Access(principal, project, member, owner)
     if kind and not (member and access.sees(kind, owner)):
         raise not_found(kind, path[kind])

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from remit.core.errors import UsageError
+from remit.core.errors import UsageError, needs_extra
 from remit.core.store import Store
 from remit.store.postgres.address import SCHEMES, Address
 from remit.store.sqlite import SqliteStore
@@ -35,9 +35,7 @@ def _postgres(address: Address) -> Store:
     try:
         from remit.store.postgres.journal import PostgresStore
     except ImportError:
-        raise UsageError(
-            'A store in PostgreSQL needs an extra. In the checkout, run: pip install ".[postgres]"'
-        ) from None
+        raise UsageError(needs_extra("A store in PostgreSQL", "postgres")) from None
     return PostgresStore(address)
 
 

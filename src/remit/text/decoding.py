@@ -2,6 +2,9 @@
 
 import codecs
 import re
+from pathlib import Path
+
+from remit.core.errors import UsageError
 
 _SAMPLE_BYTES = 32_768
 
@@ -51,6 +54,20 @@ def decode_text(data: bytes) -> str:
     # Fixed-width exports leave a NUL here and there, and old DOS programs end a file with Ctrl-Z.
     text = text.lstrip("\ufeff").replace("\0", "").removesuffix("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_settings_file(path: Path, max_bytes: int) -> str:
+    """Raises UsageError, worded to follow the file's name."""
+    try:
+        if not path.is_file():
+            raise UsageError("there is no such file.")
+        if path.stat().st_size > max_bytes:
+            raise UsageError(f"it is over the limit of {max_bytes >> 20} MB.")
+        return decode_text(path.read_bytes())
+    except UsageError:
+        raise
+    except (OSError, ValueError) as error:
+        raise UsageError(f"it cannot be read: {error}.") from None
 
 
 def _is_binary(text: str) -> bool:

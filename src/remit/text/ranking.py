@@ -1,14 +1,12 @@
-"""Which passages best match a query: BM25 over stemmed words."""
+"""Which texts best match a query: BM25 over stemmed words."""
 
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache
 from itertools import pairwise
-
-from remit.text.passages import Passage
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles attach to the word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
@@ -26,15 +24,15 @@ _FILLER = re.compile(
 )
 
 
-def rank(passages: Sequence[Passage], query: str) -> list[Passage]:
-    """The passages that share a word with the query in their text, heading or file name, best first."""
+def rank(texts: Iterable[tuple[str, str, str]], query: str) -> list[int]:
+    """The places of the (file name, heading, text) that share a word with the query, best first."""
     wanted = query_terms(query)
     if not wanted:
         return []
     label = cache(indexed)
     rows = (
-        (position, label(passage.file[-100:]), label(passage.heading), indexed(passage.text))
-        for position, passage in enumerate(passages)
+        (position, label(file[-100:]), label(heading), indexed(text))
+        for position, (file, heading, text) in enumerate(texts)
     )
     with closing(sqlite3.connect(":memory:")) as index:
         # The terms are already cut and folded, so the tokenizer has only to stem them.
@@ -46,7 +44,7 @@ def rank(passages: Sequence[Passage], query: str) -> list[Passage]:
             "SELECT rowid FROM p WHERE p MATCH ? ORDER BY bm25(p, 1, 2, 1), rowid",
             [" OR ".join(f'"{term}"' for term in wanted)],
         )
-        return [passages[position] for (position,) in matches]
+        return [position for (position,) in matches]
 
 
 def query_terms(query: str) -> list[str]:

@@ -1,15 +1,14 @@
 """Building HTML so that text is escaped unless it is already markup, and the parts that pages share."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 from typing import TypeAlias
 
 from remit.core.values import shorten, whole_characters
+from remit.text.wording import inert
 
 _COLOURS = 6
-_HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 _HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
 
@@ -82,4 +81,4 @@ def _render(content: Content) -> str:
 
 
 def _text(text: str) -> str:
-    return escape(_HIDDEN.sub(lambda match: ascii(match[0])[1:-1], whole_characters(text)))
+    return escape(inert(whole_characters(text)))

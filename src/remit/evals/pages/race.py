@@ -10,7 +10,8 @@ from remit.core.values import as_text
 from remit.evals.pages.axes import ticks
 from remit.evals.pages.markup import Content, Markup, colour, excerpt, page, scoreboard, section, tag
 from remit.evals.results import Race, Racer
-from remit.evals.tables import duration, ending_in_words, last_word, race_notes, racer_caveats, racer_figures
+from remit.evals.tables import ending_in_words, last_word, race_notes, racer_caveats, racer_figures
+from remit.text.wording import duration
 
 
 @dataclass(frozen=True)

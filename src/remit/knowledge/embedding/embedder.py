@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from remit.core.errors import RemitError, UsageError
+from remit.core.errors import RemitError, UsageError, needs_extra
 from remit.core.values import whole_characters
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ Vectors: TypeAlias = "NDArray[np.float32]"
 
 MAX_INPUT_CHARS = 8_000
 """Of each text. The rest is ignored, as is whatever lies past the model's own window."""
-NEEDS_EXTRA = 'Embeddings need an extra: pip install ".[embeddings]" in the checkout of remit.'
+NEEDS_EXTRA = needs_extra("Embedding", "embeddings")
 
 
 class EmbeddingError(RemitError):

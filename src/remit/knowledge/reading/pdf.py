@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
+from remit.core.errors import needs_extra
 from remit.knowledge.reading import limits
 from remit.knowledge.reading.chunks import (
     ENCRYPTED,
@@ -42,7 +43,7 @@ _KEY_LETTERS = 30
 
 def read_pdf(content: bytes) -> Contents:
     if find_spec("pypdfium2") is None:
-        raise Unreadable('a PDF needs an extra: pip install ".[documents]" in the checkout of remit')
+        raise Unreadable(needs_extra("a PDF", "documents"))
     reply = extract(content)
     if "fault" in reply:
         raise Unreadable(_FAULTS[reply["fault"]])

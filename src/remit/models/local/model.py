@@ -12,7 +12,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from remit.core.budget import Tokens
-from remit.core.errors import UsageError
+from remit.core.errors import UsageError, needs_extra
 from remit.core.model import Model, OnDelta, Reply, Request, Settings
 
 _DEFAULTS = Settings(temperature=0, max_output_tokens=1024)
@@ -61,7 +61,7 @@ class _Server:
     def __init__(self, source: str, context_window: int, slots: int) -> None:
         if find_spec("xllamacpp") is None:
             raise UsageError(
-                'Local models need an extra: pip install ".[local]" in the checkout of remit. '
+                f"{needs_extra('A local model', 'local')}. "
                 "Or name another model, such as openai:gpt-4o-mini, with --model or REMIT_MODEL."
             )
         self.client: Future[Model] = Future()

@@ -16,7 +16,7 @@ from typing import TypeAlias
 
 from remit.core.messages import Media, Message, Part, Text, ToolCall, ToolResult
 from remit.core.model import OnDelta, Reply, Request, Settings
-from remit.core.tool import Signature
+from remit.core.tool import ASK_USER, Signature
 from remit.core.values import digest
 from remit.models.prompted.schema import calls_schema, read_calls
 from remit.models.prompted.signatures import describe
@@ -65,8 +65,7 @@ async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Se
             return choice
         fresh = {_key(call): call for call in calls if call.name != answer.name or answer not in tools}
         if answer in tools:
-            echo = _key(ToolCall(name="ask_user", arguments={"question": wanted}))
-            fresh = {key: call for key, call in fresh.items() if not made.get(key) and key != echo}
+            fresh = {k: call for k, call in fresh.items() if not made.get(k) and not _asks_back(call, wanted)}
         if fresh:
             return choice.model_copy(
                 update={"message": Message(role="assistant", parts=tuple(fresh.values()))}
@@ -100,6 +99,10 @@ def _latest_turn(request: Request) -> tuple[str, dict[str, bool]]:
                 made = {key: (call, call.name in effects) for key, (call, _) in made.items()}
             made[_key(part)] = (part, not part.problem)
     return wanted, {key: pointless for key, (_, pointless) in made.items()}
+
+
+def _asks_back(call: ToolCall, wanted: str) -> bool:
+    return call.name == ASK_USER and list(call.arguments.values()) == [wanted]
 
 
 def _key(call: ToolCall) -> str:

@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import re
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,12 +14,12 @@ from remit.core.caller import Caller
 from remit.core.errors import UsageError, did_you_mean
 from remit.core.events import TaskCreated
 from remit.core.messages import Media, Message
+from remit.core.names import check_name
 from remit.core.values import Json, digest, explain, storable, whole_characters
 from remit.runtime.setup import Setup
 
 MAX_TEXT = 1_000_000
 MAX_REQUEST_BYTES = 64 * 2**20
-_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}")
 
 
 class TaskOptions(TypedDict, total=False):
@@ -53,7 +52,7 @@ class TaskOptions(TypedDict, total=False):
 def local_user() -> str:
     try:
         return getpass.getuser()
-    except (OSError, KeyError):
+    except (OSError, KeyError, ImportError):  # Before Python 3.13, Windows without USERNAME gives the last.
         return "local"
 
 
@@ -70,14 +69,6 @@ def check_json(value: object, what: str) -> Json:
         return storable(value)
     except ValueError as error:
         raise UsageError(f"{what} cannot be stored: {error}.") from None
-
-
-def check_name(name: object, what: str) -> str:
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
-        raise UsageError(
-            f"{what} must be 1 to 128 characters: A-Z, a-z, 0-9 and _, and after the first also . : and -"
-        )
-    return name
 
 
 def new_task(setup: Setup, goal: str, options: TaskOptions) -> TaskCreated:

@@ -55,7 +55,7 @@ class Records:
         )
         return await self._link.look(self._store.summaries, wanted, before, limit)
 
-    async def queued(self, project: str | None = None) -> int:
+    async def queued(self, *, project: str | None = None) -> int:
         """How many tasks, of any agent in the store, wait for a worker: in one project or (None) all."""
         return await self._link.look(self._store.queued, project)
 

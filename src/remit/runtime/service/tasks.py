@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Generic, Literal, Unpack, get_args, overload
+from typing import Generic, Literal, Unpack, overload
 
 from remit.core.errors import DecisionError, TaskBusy, UsageError
 from remit.core.events import Delta, Event, RunPaused, RunStarted
-from remit.core.status import RUNNABLE, ParkReason
+from remit.core.status import MENDABLE, RUNNABLE
 from remit.core.store import Store
 from remit.core.task import Output, Task, view
 from remit.core.values import Json
@@ -134,7 +134,7 @@ class Tasks(Records, Generic[Output]):
         """Give a task back to the workers after `model_error`, `setup_error` or `replay_mismatch`."""
         async with Journal.open(self._link, task_id, self._secrets, Observer()) as journal:
             state = journal.state
-            if not state.can_go_on or view(state).stop_reason not in ("model_error", *get_args(ParkReason)):
+            if not state.can_go_on or view(state).stop_reason not in MENDABLE:
                 raise DecisionError(
                     f"Task {task_id} is {state.status}, and not for an error that may have passed."
                 )

@@ -1,6 +1,6 @@
 """What the server offers, and what has been spent on it."""
 
-from typing import Annotated, get_args
+from typing import Annotated
 
 from fastapi import Query
 
@@ -72,13 +72,10 @@ async def list_tools(access: Allowed, service: Served, agent: Name | None = None
         ) from None
     policy, caller, items = setup.policy, access.member.as_caller(), []
     for spec in (tool.spec for tool in setup.tools.values() if policy.offers(tool.spec, caller)):
-        fixed = [rule for rule in policy.rules_for(spec) if isinstance(rule, str)]
-        decided = "deny" in fixed or len(fixed) == len(policy.rules_for(spec))
-        rule = max(fixed, key=get_args(Rule).index) if decided else None
         declared = {
             name: getattr(spec, name) for name in ToolView.model_fields.keys() & ToolSpec.model_fields
         }
-        items.append(ToolView(**declared, rule=rule, refusal=bar(spec, policy, caller)))
+        items.append(ToolView(**declared, rule=policy.fixed_rule(spec), refusal=bar(spec, policy, caller)))
     return Page(items=items)
 
 

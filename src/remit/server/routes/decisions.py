@@ -1,14 +1,14 @@
 """What waits for a person, and what people decide. The decider is always the authenticated user."""
 
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from fastapi import Response
 from pydantic import Field
 
 from remit.core.accounts import Name, ProjectSettings
 from remit.core.errors import DecisionError
-from remit.core.status import ParkReason
+from remit.core.status import MENDABLE
 from remit.core.task import Pending, Task, TaskSummary
 from remit.core.values import Json
 from remit.server.errors import Refused, invalid, not_found
@@ -126,7 +126,7 @@ async def resume_task(task: str, access: Allowed, service: Served) -> Response:
     """Try again after `model_error`, `setup_error` or `replay_mismatch`. Other tasks go on by themselves."""
     access.require_own("Resuming another user's task")
     found, owner = await service.tasks.get(task), access.owner
-    if found.stop_reason not in ("model_error", *get_args(ParkReason)):
+    if found.stop_reason not in MENDABLE:
         raise DecisionError(f"Task {task} is {found.status}, and not for an error that may have passed.")
     if service.tasks_of(owner.agent) is service.tasks:
         raise DecisionError(f'Task {task} belongs to the agent "{owner.agent}", which is not served here.')

@@ -22,7 +22,7 @@ class MemoryRequest(Body):
     text: Annotated[str, Field(min_length=1, max_length=MAX_MEMORY_CHARS)]
     scope: MemoryScope = "user"
     conversation: Name | None = None
-    expires: datetime | None = None
+    expires_at: datetime | None = None
     """UTC, unless it has an offset."""
     supersedes: Name | None = None
 
@@ -58,7 +58,7 @@ async def add_memory(body: MemoryRequest, access: Allowed, service: Served) -> M
     """It is trusted, as your own words are. So only an admin adds to the project's, which all tasks read."""
     if body.scope == "project":
         access.require("admin", "Adding to the project's memories")
-    memories, expires = await _memories(service, access, body.scope, body.conversation), body.expires
+    memories, expires = await _memories(service, access, body.scope, body.conversation), body.expires_at
     if expires and expires.tzinfo is None:
         expires = expires.replace(tzinfo=UTC)
     return await service.consult(memories.add, body.text, expires=expires, supersedes=body.supersedes)

@@ -154,7 +154,8 @@ class SqlFiles:
 
 def _document(row: tuple[Any, ...]) -> Document:
     *plain, scanned, added = row
-    return Document(**dict(zip(_FIELDS, (*plain, tuple(json.loads(scanned)), moment(added)), strict=True)))
+    fields = dict(zip(_FIELDS[:-2], plain, strict=True))
+    return Document(**fields, scanned=tuple(json.loads(scanned)), added_at=moment(added))
 
 
 def _live(

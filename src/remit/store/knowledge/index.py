@@ -160,5 +160,5 @@ def check_length(name: str, project: ProjectRow, length: int) -> None:
     if project.vector_bytes not in (None, length):
         raise UsageError(
             f"The embedder now gives vectors of {length // 4} numbers, and those in the project "
-            f"{name} have {(project.vector_bytes or 0) // 4}. Run `remit docs reindex --afresh`."
+            f"{name} have {(project.vector_bytes or 0) // 4}. Run `remit docs reindex --fresh`."
         )

@@ -23,7 +23,7 @@ class SqlMemories:
         self._database = database
 
     def add(self, scope: Scope, memory: Memory, supersedes: str | None) -> Memory:
-        now, expires = memory.created.timestamp(), memory.expires and memory.expires.timestamp()
+        now, expires = memory.created_at.timestamp(), memory.expires_at and memory.expires_at.timestamp()
         with self._changing(scope, durable=True) as db:
             if db.execute("SELECT 1 FROM memories WHERE id = ?", (memory.id,)).fetchone():
                 return _first(db, scope, "id = ?", memory.id) or memory
@@ -115,7 +115,8 @@ class SqlMemories:
 
 def _memory(row: tuple[Any, ...]) -> Memory:
     *values, created, expires = row
-    return Memory(**dict(zip(_FIELDS, (*values, moment(created), expires and moment(expires)), strict=True)))
+    fields = dict(zip(_FIELDS[:-2], values, strict=True))
+    return Memory(**fields, created_at=moment(created), expires_at=expires and moment(expires))
 
 
 def _first(db: Connection, scope: Scope, test: str, *values: object) -> Memory | None:

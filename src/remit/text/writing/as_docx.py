@@ -10,7 +10,7 @@ from io import BytesIO
 from itertools import count
 from typing import Any
 
-from remit.core.errors import UsageError
+from remit.core.errors import UsageError, needs_extra
 from remit.text.writing.blocks import Block, Container, Run
 
 try:
@@ -24,7 +24,7 @@ try:
     from docx.shared import Pt, RGBColor
     from docx.table import Table
 except ImportError:
-    raise UsageError('DOCX needs an extra. In the checkout, run: pip install ".[documents]"') from None
+    raise UsageError(needs_extra("DOCX", "documents")) from None
 
 _INDENT_POINTS = 18
 _MAX_COLUMNS = 63  # Word opens no wider table

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from remit.core.errors import UsageError
+from remit.core.errors import UsageError, needs_extra
 from remit.core.tool import ToolError
 from remit.core.values import Json, shorten
 from remit.tools.builtin.rows import take
@@ -13,7 +13,7 @@ try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 except ImportError:
-    raise UsageError('PostgreSQL needs an extra. In the checkout, run: pip install ".[postgres]"') from None
+    raise UsageError(needs_extra("PostgreSQL", "postgres")) from None
 
 _SMALL_TYPES = {
     psycopg.postgres.types[name].oid for name in ("bool", "int2", "int4", "int8", "float4", "float8")

@@ -4,15 +4,14 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from remit.core.errors import UsageError, did_you_mean
+from remit.core.errors import UsageError, did_you_mean, naming
 from remit.core.values import as_text, map_strings
-from remit.text.decoding import decode_text
+from remit.text.decoding import read_settings_file
 from remit.tools.mcp.settings import ServerSettings, ToolSettings
 from remit.tools.mcp.source import MCPServer
 
@@ -41,13 +40,13 @@ def mcp_servers(
     `settings` adds MCPServer's arguments by server name, or leaves a server out with {"disabled": True}.
     """
     file, added = Path(path).expanduser(), settings or {}
-    with _naming(str(file)):
+    with naming(file):
         entries = _entries(file)
         for name in added.keys() - entries.keys():
             raise UsageError(f'it has no server "{name}"{did_you_mean(name, entries)}')
         servers = []
         for name, entry in entries.items():
-            with _naming(f'server "{name}"'):
+            with naming(f'server "{name}"'):
                 own = _checked(added.get(name, {}), "disabled")
                 if not own.pop("disabled", _is_disabled(entry)):
                     servers.append(_server(name, _translate(entry, file) | own, _project_of(file)))
@@ -56,16 +55,8 @@ def mcp_servers(
 
 def from_table(name: str, table: Mapping[str, Any], folder: Path) -> MCPServer:
     """`[mcp.NAME]` of a `remit.toml` in `folder`."""
-    with _naming(f"[mcp.{name}]"):
+    with naming(f"[mcp.{name}]"):
         return _server(name, _checked(table), folder)
-
-
-@contextmanager
-def _naming(where: str) -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"{where}: {error}") from None
 
 
 def _checked(table: object, *extra: str) -> dict[str, Any]:
@@ -112,12 +103,8 @@ def _parse(file: Path) -> object:
     def blank(match: re.Match[str]) -> str:  # Positions in an error must stay true.
         return match[1] or re.sub(r"[^\n]", " ", match[0])
 
+    text = read_settings_file(file, MAX_BYTES)
     try:
-        if not file.is_file():
-            raise UsageError("there is no such file.")
-        if file.stat().st_size > MAX_BYTES:
-            raise UsageError(f"it is over the limit of {MAX_BYTES >> 20} MB.")
-        text = decode_text(file.read_bytes())
         return json.loads(_LAST_COMMA.sub(blank, _COMMENT.sub(blank, text)), object_pairs_hook=_unique)
     except json.JSONDecodeError as error:
         advice = " Double each backslash in a Windows path." if "escape" in error.msg else ""
@@ -128,7 +115,7 @@ def _parse(file: Path) -> object:
         raise UsageError(f"this is not valid JSON: {error}.{advice}") from None
     except UsageError:
         raise
-    except (OSError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"it cannot be read: {error}.") from None
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, ValidationError
 
-from remit.core.errors import UsageError, did_you_mean
+from remit.core.errors import UsageError, did_you_mean, needs_extra
 from remit.core.tool import Effect
 from remit.core.values import Frozen, explain
 
@@ -88,7 +88,7 @@ class ServerSettings(Frozen):
 
 def require_extra() -> None:
     if not (find_spec("mcp") and find_spec("jsonschema_rs")):
-        raise UsageError('MCP needs an extra: pip install ".[mcp]" in the checkout of remit.')
+        raise UsageError(needs_extra("MCP", "mcp"))
 
 
 def _matches(tool: str, selector: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from remit.core.caller import ToolContext
-from remit.core.errors import RemitError, UsageError
+from remit.core.errors import RemitError, UsageError, naming
 from remit.core.tool import Tool, ToolError, ToolSource
 from remit.core.values import Json
 from remit.tools.mcp.home import Home
@@ -66,10 +66,8 @@ class MCPServer(ToolSource):
             key: _as_text(value) for key, value in locals().items() if key != "self" and value is not None
         }
         require_extra()
-        try:
+        with naming(f'MCP server "{name}"'):
             self._settings = ServerSettings.read(given)
-        except UsageError as error:
-            raise UsageError(f'MCP server "{name}": {error}') from None
         self.name = name
         self._lock = threading.Lock()
         self._home: tuple[Home, weakref.finalize[[], MCPServer]] | None = None

@@ -40,8 +40,8 @@ def search(folder: Folder, query: str) -> str:
         limits.append(f"Not searched: {_some(corpus.skipped, _SKIPPED_CHARS)}")
     if corpus.full:
         limits.append("The search limit was reached; read_file can still read the rest.")
-    if matches := rank(corpus.passages, query):
-        return "\n\n".join([_best(matches), *limits])
+    if places := rank(((each.file, each.heading, each.text) for each in corpus.passages), query):
+        return "\n\n".join([_best([corpus.passages[place] for place in places]), *limits])
     # The answer may be there in other words. A very small folder is quicker read than searched again.
     if corpus.passages and corpus.chars_kept + 40 * len(corpus.passages) <= _WHOLE_FOLDER_CHARS:
         return "\n\n".join([f"No match. {listing}", "All their text:", *map(str, corpus.passages), *limits])

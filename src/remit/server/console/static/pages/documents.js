@@ -97,7 +97,7 @@ function row(page, file, generated, refresh) {
         bytes(file.size),
         file.pages && plural(file.pages, "page"),
         !generated && plural(file.passages, "passage"),
-        when(file.added),
+        when(file.added_at),
         file.task && h("a", { href: page.to("tasks", file.task) }, "Its task"),
       ),
     ),

@@ -112,8 +112,8 @@ function row(page, memory, refresh) {
       "div",
       h("p.prose", { dir: "auto" }, memory.text),
       facts(
-        when(memory.created),
-        memory.expires && ["Expires ", when(memory.expires)],
+        when(memory.created_at),
+        memory.expires_at && ["Expires ", when(memory.expires_at)],
         memory.task && h("a", { href: page.to("tasks", memory.task) }, "Kept by a task"),
       ),
     ),

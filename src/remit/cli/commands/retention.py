@@ -1,16 +1,15 @@
 """The commands under `remit tasks`, which take tasks out of a store."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import IO, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
 from remit.cli import options as o
 from remit.core.errors import UsageError
+from remit.text.wording import counted
 
 commands = Typer(rich_markup_mode=None)
 
@@ -21,8 +20,6 @@ _Age = Annotated[
 _Project = Annotated[
     str | None, Option("--project", metavar="NAME", help='The project. Without ids, "default".')
 ]
-_SECONDS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
-_SECONDS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
 
 
 @commands.command()
@@ -30,7 +27,7 @@ def delete(
     task_ids: _Ids = None,
     older_than: _Age = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the tasks, and delete nothing.")] = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before deleting by age.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask before deleting by age.")] = False,
     project: _Project = None,
     agent: o.AgentFile = None,
     store: o.StorePath = None,
@@ -38,15 +35,15 @@ def delete(
 ) -> None:
     """Delete ended tasks for good, by id or by age. What they spent still counts."""
     from remit.cli.agents import Place
-    from remit.cli.console import Console
-    from remit.cli.terminal import ask, inert, note
+    from remit.cli.invocation import Invocation
+    from remit.cli.terminal import ask, note
     from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
     if bool(task_ids) == (older_than is not None):
         raise UsageError("Give either the ids of the tasks to delete, or --older-than AGE.")
-    age = None if older_than is None else _age(older_than)
-    with Console(as_json) as console:
+    age = None if older_than is None else o.parse_age(older_than)
+    with Invocation(as_json) as shell:
         tasks = Place(agent, store).tasks
         if age is None:
             ids = block_on(tasks.delete(*task_ids or (), project=project, dry_run=dry_run))
@@ -54,8 +51,9 @@ def delete(
             project = "default" if project is None else project
             ids = block_on(tasks.prune(age, project=project, dry_run=dry_run or not yes))
             if ids and not dry_run and not yes:
-                what = f"{_count(ids)} from the project {project} in {backend_of(tasks).store.location}"
-                if not console.interactive:
+                location = backend_of(tasks).store.location
+                what = f"{counted(len(ids), 'task')} from the project {project} in {location}"
+                if not shell.interactive:
                     raise UsageError(f"This would delete {what}. Add --yes, or --dry-run to list them.")
                 note(f"This deletes {what}, for good.", "")
                 if (ask("Go on? [y/N] ") or "").strip().lower() not in ("y", "yes"):
@@ -63,10 +61,10 @@ def delete(
                     raise Exit(1)
                 ids = block_on(tasks.delete(*ids))
         if as_json:
-            console.print_json({"tasks": ids, "deleted": not dry_run})
+            shell.print_json({"tasks": ids, "deleted": not dry_run})
         elif dry_run and ids:
-            console.print_text("\n".join(map(inert, ids)))
-        note(f"{'Would delete' if dry_run else 'Deleted'} {_count(ids)}{_of(project)}.", "")
+            shell.print_text("\n".join(ids))
+        note(f"{'Would delete' if dry_run else 'Deleted'} {counted(len(ids), 'task')}{_of(project)}.", "")
 
 
 @commands.command()
@@ -85,12 +83,12 @@ def export(
     from pathlib import Path
 
     from remit.cli.agents import Place
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.cli.terminal import note
     from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
-    age, out, written = None if older_than is None else _age(older_than), sys.stdout, 0
+    age, out, written = None if older_than is None else o.parse_age(older_than), sys.stdout, 0
     to_file = output not in (None, "-")
 
     async def write(lines: Any, file: IO[str]) -> None:
@@ -99,7 +97,7 @@ def export(
             file.write(line)
             written += 1
 
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
         tasks = Place(agent, store).tasks
         if (
             not Path(backend_of(tasks).store.location).exists()
@@ -116,36 +114,25 @@ def export(
         else:
             block_on(write(lines, out))
         if as_json and to_file:
-            console.print_json({"file": output, "tasks": written})
-        note(f"Exported {_count(range(written))}{_of(scope)}.", "")
+            shell.print_json({"file": output, "tasks": written})
+        note(f"Exported {counted(written, 'task')}{_of(scope)}.", "")
 
 
 @commands.command()
 def compact(agent: o.AgentFile = None, store: o.StorePath = None, as_json: o.AsJson = False) -> None:
     """Rewrite the store without what was deleted. Writers wait meanwhile, so choose a quiet time."""
     from remit.cli.agents import Place
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.cli.terminal import note
     from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
         tasks = Place(agent, store).tasks
         block_on(tasks.compact())
         if as_json:
-            console.print_json({"store": backend_of(tasks).store.location})
+            shell.print_json({"store": backend_of(tasks).store.location})
         note(f"Compacted {backend_of(tasks).store.location}.", "")
-
-
-def _age(text: str) -> timedelta:
-    match = re.fullmatch(r"\s*([0-9]{1,6}(?:\.[0-9]+)?)\s*(s|[a-z]+?)s?\s*", text.lower())
-    if not match or match[2] not in _SECONDS:
-        raise UsageError(f'--older-than: "{text[:40]}" is not an age. Write it like 90min, 12h, 30d or 8w.')
-    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
-
-
-def _count(tasks: Any) -> str:
-    return f"{len(tasks):,} task{'' if len(tasks) == 1 else 's'}"
 
 
 def _of(project: str | None) -> str:

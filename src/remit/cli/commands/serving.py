@@ -1,8 +1,6 @@
 """`remit serve` and `remit worker`."""
 
-import os
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, Typer
@@ -53,7 +51,7 @@ def serve(
 ) -> None:
     """Serve agents over HTTP, with a console. The first start prints an admin key."""
     from remit import server
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.cli.terminal import note
     from remit.cluster import Temporal
     from remit.core.errors import UsageError
@@ -61,7 +59,7 @@ def serve(
     from remit.runtime.log import use_json_logs
     from remit.runtime.tracing import export_if_configured
 
-    run = server.serve
+    run = server.serve  # Without the extra, this fails before anything is loaded.
     if bool(oidc_issuer) != bool(oidc_audience):
         raise UsageError("--oidc-issuer and --oidc-audience go together. Give both.")
     oidc = None
@@ -82,13 +80,10 @@ def serve(
     export_if_configured()
     if not url and host not in ("127.0.0.1", "localhost", "::1"):
         note(f"Keys travel to {host} unencrypted. Put a TLS proxy in front, and give its address as --url.")
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
 
         def announce(listening: "Listening") -> None:
-            if as_json:
-                console.print_json(listening, compact=True)
-            else:
-                console.print_text(_greeting(listening, backend_of(agents[0]).store.location))
+            shell.announce(listening, _greeting(listening, backend_of(agents[0]).store.location))
 
         agents = _agents(agent, store, model, workspace)
         run(*agents, host=host, port=port, options=options, on_ready=announce)
@@ -117,22 +112,24 @@ def worker(
 ) -> None:
     """Run the agents' tasks, as one of a cluster's workers."""
     from remit import server
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.cluster import Temporal
     from remit.runtime.log import use_json_logs
 
-    run, carrier = server.work, Temporal(address=temporal, takeover=takeover)
+    with server.needing_the_extra():
+        from remit.server.working import work
+
+    carrier = Temporal(address=temporal, takeover=takeover)
     if json_logs:
         use_json_logs()
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
 
         def announce(working: "Working") -> None:
-            if as_json:
-                console.print_json(working, compact=True)
-            else:
-                console.print_text(f"Working for {', '.join(working.agents)}, through Temporal at {temporal}")
+            shell.announce(
+                working, f"Working for {', '.join(working.agents)}, through Temporal at {temporal}"
+            )
 
-        run(
+        work(
             *_agents(agent, store, model, workspace),
             options=server.Options(temporal=carrier, concurrency=concurrency, drain=drain),
             metrics_at=None if metrics_port is None else (metrics_host, metrics_port),
@@ -143,11 +140,12 @@ def worker(
 def _agents(
     files: list[str] | None, store: str | None, model: str | None, workspace: str | None
 ) -> "list[Agent[Any]]":
-    files = files or ["remit.toml" if Path("remit.toml").is_file() else ""]
-    return [_agent(file, store, model, workspace) for file in files]
+    from remit.cli.agents import agent_file
+
+    return [_agent(agent_file(file), store, model, workspace) for file in files or [""]]
 
 
-def _agent(file: str, store: str | None, model: str | None, workspace: str | None) -> "Agent[Any]":
+def _agent(file: str | None, store: str | None, model: str | None, workspace: str | None) -> "Agent[Any]":
     """One without a name is called after its file, and its variable if that says more than `agent`."""
     from remit.agent import Agent
     from remit.config import load_agent
@@ -161,7 +159,7 @@ def _agent(file: str, store: str | None, model: str | None, workspace: str | Non
         return Agent(name="assistant", documents=True, memory=True, **flags)
     loaded = load_agent(file)
     if setup_of(loaded).name == DEFAULT_NAME:
-        path, variable = split_reference(os.fspath(file))
+        path, variable = split_reference(file)
         name = ".".join(part for part in (path.stem, variable) if part and part != DEFAULT_NAME)
         flags["name"] = re.sub(r"^[.:-]|[^A-Za-z0-9_.:-]", "_", name)[:100] or "main"
     return rebuilt(loaded, **flags)

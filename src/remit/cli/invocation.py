@@ -11,9 +11,9 @@ from pydantic_core import to_json
 from remit.agent import Agent
 from remit.cli.agents import Place
 from remit.cli.prompts import decide_at_terminal
-from remit.cli.terminal import command, complain, errors, inert, note
-from remit.cli.trace import Trace
-from remit.cli.views import next_steps, summary
+from remit.cli.terminal import INTERRUPTED, command, complain, errors, note
+from remit.cli.views.tasks import next_steps, summary
+from remit.cli.views.trace import Trace
 from remit.core.errors import RemitError, StoreError, UsageError
 from remit.core.status import ENDED, RUNNABLE
 from remit.core.task import Task
@@ -22,22 +22,21 @@ from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.journal.writer import Observer
 from remit.runtime.service.intake import TaskOptions
 from remit.runtime.service.tasks import Tasks
-
-INTERRUPTED = 130
+from remit.text.wording import inert
 
 
 def exit_status(task: Task[Any]) -> int:
     return 0 if task.status == "completed" else 1 if task.status in ENDED else 3
 
 
-class Console:
+class Invocation:
     """While it is open, whatever an agent's code prints goes to standard error, with the trace."""
 
     def __init__(self, as_json: bool, stream: bool | None = None) -> None:
         self.interactive = (
             not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         )
-        self._as_json, self._out, self._trace = as_json, sys.stdout, Trace()
+        self.as_json, self._out, self._trace = as_json, sys.stdout, Trace()
         streaming = sys.stderr.isatty() if stream is None else stream
         self._observer = Observer(self._trace.on_event, self._trace.on_delta if streaming else None)
         self._redirect = redirect_stdout(sys.stderr)
@@ -80,7 +79,7 @@ class Console:
         """A decision is recorded even if the agent cannot be loaded, and the task then stays resumable."""
         tasks, problem, self._store = place.tasks, None, backend_of(place.tasks).store.location
         state = backend_of(tasks).link.load(task_id)
-        self._flags = ["--agent", place._file] if place._file else []
+        self._flags = ["--agent", place.file] if place.file else []
         if decide or state.can_go_on or state.purged:
             try:
                 tasks = place.agent_of(task_id).tasks
@@ -110,7 +109,7 @@ class Console:
         already_shown = (
             self._out.isatty() and errors.is_terminal and self._trace.streamed.strip() == task.answer
         )
-        if self._as_json:
+        if self.as_json:
             self.print_json(task, compact)
         elif task.answer and not already_shown:
             if task.status != "completed":
@@ -121,6 +120,22 @@ class Console:
     def summarise(self, task: Task[Any]) -> None:
         for line in (*summary(task), *(next_steps(task, self._store, self._flags) if self._store else ())):
             errors.print(line)
+
+    def show(self, result: object, text: rich.console.RenderableType) -> None:
+        """The result with --json, and else the text."""
+        if self.as_json:
+            self.print_json(result)
+        elif isinstance(text, str):
+            self.print_text(text)
+        else:
+            self.print_page(text)
+
+    def announce(self, result: object, text: str) -> None:
+        """As `show`, for a command that goes on running. A script can read the JSON as one line."""
+        if self.as_json:
+            self.print_json(result, compact=True)
+        else:
+            self.print_text(text)
 
     def print_json(self, value: object, compact: bool = False) -> None:
         data = to_json(value, indent=None if compact else 2, ensure_ascii=True)

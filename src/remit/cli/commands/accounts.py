@@ -107,7 +107,7 @@ def link(
         locals(),
         lambda accounts: {"link": sign_in_link(accounts, key, url)},
         lambda made: made["link"],
-        False,
+        create=False,
     )
 
 
@@ -140,7 +140,9 @@ def list_members(
     as_json: o.AsJson = False,
 ) -> None:
     """List a project's users."""
-    _manage(locals(), lambda accounts: accounts.members(project), _table("user", "role", "scopes"), False)
+    _manage(
+        locals(), lambda accounts: accounts.members(project), _table("user", "role", "scopes"), create=False
+    )
 
 
 @members.command("remove")
@@ -195,20 +197,21 @@ def _manage(
     flags: dict[str, Any],
     work: Callable[["Accounts"], Any],
     render: Callable[[Any], Any],
+    *,
     create: bool = True,
 ) -> tuple[Any, str]:
     """Prints the result. Gives it, and the store's location."""
     from pydantic import ValidationError
 
     from remit.cli.agents import Place
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.core.errors import UsageError
     from remit.core.values import explain
     from remit.internals import backend_of
     from remit.store import open_store
     from remit.store.accounts import open_accounts
 
-    with Console(flags["as_json"]) as console:
+    with Invocation(flags["as_json"]) as shell:
         store = backend_of(Place(flags["agent"], flags["store"]).tasks).store
         try:
             result = work(open_accounts(open_store(store.address, create=create)))
@@ -216,21 +219,16 @@ def _manage(
             raise UsageError(f"{explain(error)}.") from None
         except UnicodeEncodeError:
             raise UsageError("An argument is not valid text. Check the terminal's encoding.") from None
-        if flags["as_json"]:
-            console.print_json(result)
-        elif isinstance(page := render(result), str):
-            console.print_text(page)
-        else:
-            console.print_page(page)
+        shell.show(result, render(result))
     return result, store.location
 
 
 def _table(*columns: str) -> Callable[[Sequence[object]], object]:
     def render(rows: Sequence[object]) -> object:
-        from remit.cli import views
         from remit.cli.terminal import styled
+        from remit.cli.views.tables import new_table
 
-        table = views._table(*(name.removesuffix("_at") for name in columns))
+        table = new_table(*(name.removesuffix("_at") for name in columns))
         for row in rows:
             table.add_row(*(styled(_cell(getattr(row, name))) for name in columns))
         return table if rows else "There are none."

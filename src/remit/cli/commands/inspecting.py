@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option, Typer
 
 from remit.cli import options as o
-from remit.cli import retention
+from remit.cli.commands import retention
 from remit.core.errors import UsageError
 
 commands = Typer()
@@ -32,7 +32,7 @@ def tasks(
         if any(getattr(context.get_parameter_source(p), "name", "") == "COMMANDLINE" for p in context.params):
             raise UsageError(f'Put the options after "{action}": remit tasks {action} --help lists them.')
         return
-    from remit.cli.views import task_table
+    from remit.cli.views.tasks import task_table
 
     statuses = status.replace(",", " ").split() if status else None
     wanted: Any = {"project": project, "status": statuses, "before": before, "limit": limit}
@@ -49,7 +49,7 @@ def show(
     as_json: o.AsJson = False,
 ) -> None:
     """Show a task, step by step."""
-    from remit.cli.views import task_page
+    from remit.cli.views.tasks import task_page
 
     _look(locals(), lambda tasks: tasks.get(task), lambda found, store: task_page(found, store, full))
 
@@ -66,7 +66,7 @@ def usage(
     as_json: o.AsJson = False,
 ) -> None:
     """Add up tokens and estimated cost."""
-    from remit.cli.views import usage_table
+    from remit.cli.views.tasks import usage_table
 
     groupings = by.replace(",", " ").split()
     _look(locals(), lambda tasks: tasks.usage(by=groupings, days=days, project=project), usage_table)
@@ -87,47 +87,44 @@ def replay(
     from pathlib import Path
 
     from remit.cli.agents import Place, agent_for_run
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.testing.replaying import is_file, replay, save_task
 
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
         target = save and Path(save).absolute()
         # A file may come from anywhere, so it never gets to name the code that is loaded.
         chosen = agent_for_run(agent) if is_file(task) else Place(agent, store).agent_of(task)
         if target:
             save_task(chosen, task, target)
         divergence = replay(chosen, task, prompts=prompts)
-        if as_json:
-            console.print_json({"task": task, "diverged": divergence is not None, "divergence": divergence})
-        else:
-            console.print_text(str(divergence or f"Task {task} replays without a divergence."))
+        shell.show(
+            {"task": task, "diverged": divergence is not None, "divergence": divergence},
+            str(divergence or f"Task {task} replays without a divergence."),
+        )
         raise Exit(1 if divergence else 0)
 
 
 @commands.command()
 def patterns(as_json: o.AsJson = False) -> None:
     """List the reasoning patterns: when to use each, when not, and what it costs."""
-    from remit.cli.console import Console
-    from remit.cli.views import pattern_page
+    from remit.cli.invocation import Invocation
+    from remit.cli.views.tasks import pattern_page
     from remit.patterns.guide import guide
 
-    with Console(as_json) as console:
-        if as_json:
-            console.print_json(guide())
-        else:
-            console.print_page(pattern_page(guide()))
+    with Invocation(as_json) as shell:
+        shell.show(guide(), pattern_page(guide()))
 
 
 def _look(flags: dict[str, Any], fetch: Any, render: Any) -> None:
     from remit.cli.agents import Place
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.internals import backend_of
     from remit.runtime.concurrency.blocking import block_on
 
-    with Console(flags["as_json"]) as console:
+    with Invocation(flags["as_json"]) as shell:
         tasks = Place(flags["agent"], flags["store"]).tasks
         found = block_on(fetch(tasks))
         if flags["as_json"]:
-            console.print_json(found)
+            shell.print_json(found)
         else:
-            console.print_page(render(found, backend_of(tasks).store.location))
+            shell.print_page(render(found, backend_of(tasks).store.location))

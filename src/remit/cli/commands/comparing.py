@@ -30,6 +30,7 @@ def race(
     store: o.StorePath = None,
     project: o.Project = "default",
     scope: o.Scopes = None,
+    role: o.Roles = None,
     max_steps: o.MaxSteps = None,
     max_tool_calls: o.MaxToolCalls = None,
     max_retries: o.MaxRetries = None,
@@ -42,14 +43,14 @@ def race(
     flags = dict(locals())
     from remit import evals
     from remit.cli.agents import agent_for_run, task_options
-    from remit.cli.console import Console
-    from remit.cli.racing_files import check_outputs, patterns_named, save
-    from remit.cli.racing_live import RaceView
-    from remit.cli.racing_views import race_summary
+    from remit.cli.comparing import check_outputs, patterns_named, save
+    from remit.cli.invocation import Invocation
     from remit.cli.terminal import read_input
+    from remit.cli.views.comparisons import race_summary
+    from remit.cli.views.race import RaceView
 
     check_outputs(html)
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
         chosen = agent_for_run(agent, store=store, model=model, workspace=workspace)
         racers, goal = patterns_named(patterns, chosen), read_input() if goal == "-" else goal
         with RaceView(list(racers)) as view:
@@ -63,10 +64,7 @@ def race(
                 on_delta=view.on_delta,
                 **task_options(chosen, flags),
             )
-        if as_json:
-            console.print_json(result)
-        else:
-            console.print_page(race_summary(result))
+        shell.show(result, race_summary(result))
         if html:
             save(html, evals.to_html(result))
     raise Exit(0 if any(racer.task.status == "completed" for racer in result.racers) else 1)
@@ -102,6 +100,7 @@ def evaluate(
     store: o.StorePath = None,
     project: o.Project = "default",
     scope: o.Scopes = None,
+    role: o.Roles = None,
     max_steps: o.MaxSteps = None,
     max_tool_calls: o.MaxToolCalls = None,
     max_retries: o.MaxRetries = None,
@@ -117,12 +116,12 @@ def evaluate(
     flags = dict(locals())
     from remit import evals
     from remit.cli.agents import agent_for_run, task_options
-    from remit.cli.console import Console
-    from remit.cli.racing_files import check_outputs, patterns_named, save, scorer_named
-    from remit.cli.racing_views import evaluation_summary, progress_bar
+    from remit.cli.comparing import check_outputs, patterns_named, save, scorer_named
+    from remit.cli.invocation import Invocation
+    from remit.cli.views.comparisons import evaluation_summary, progress_bar
 
     check_outputs(html, csv, source=dataset)
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
         chosen = agent_for_run(agent, store=store, model=model, workspace=workspace)
         with progress_bar() as on_progress:
             result = evals.evaluate(
@@ -141,10 +140,7 @@ def evaluate(
                 on_progress=on_progress,
                 **task_options(chosen, flags),
             )
-        if as_json:
-            console.print_json(result)
-        else:
-            console.print_page(evaluation_summary(result))
+        shell.show(result, evaluation_summary(result))
         if html:
             save(html, evals.to_html(result))
         if csv:

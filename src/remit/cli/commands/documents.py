@@ -31,8 +31,9 @@ def add(
     as_json: o.AsJson = False,
 ) -> None:
     """Add files and folders, or bring them up to date. Exits 1 if a file was refused; the rest go in."""
-    from remit.cli.knowledge_session import counted, progress_bar, session
+    from remit.cli.knowledge import progress_bar, session
     from remit.cli.terminal import note
+    from remit.text.wording import counted
 
     with session(locals(), create=True) as s:
         with progress_bar() as show:
@@ -49,7 +50,7 @@ def add(
             note(result.notice, "yellow")
         counts = {key: len(getattr(result, key)) for key in ("added", "replaced", "unchanged", "refused")}
         said = ", ".join(f"{count:,} {key}" for key, count in counts.items() if count)
-        s.show(result, f"Project {project}: {said or 'no documents were found to add'}.")
+        s.shell.show(result, f"Project {project}: {said or 'no documents were found to add'}.")
         raise Exit(1 if result.refused or not said else 0)
 
 
@@ -64,7 +65,8 @@ def list_(
     """List a project's documents."""
     from rich.filesize import decimal
 
-    from remit.cli.knowledge_session import session, table
+    from remit.cli.knowledge import session
+    from remit.cli.views.tables import listing
 
     with session(locals()) as s:
         files = s.knowledge.project(project).list(generated=generated)
@@ -72,13 +74,15 @@ def list_(
             (
                 f.name,
                 decimal(f.size),
-                f"{f.added.astimezone():%Y-%m-%d %H:%M}",
+                f"{f.added_at.astimezone():%Y-%m-%d %H:%M}",
                 f.task if generated else f.source,
             )
             for f in files
         )
         empty = f"The project {project} has no {'generated files' if generated else 'documents'}."
-        s.show(files, table(("name", "size", "added", "task" if generated else "source"), rows, empty=empty))
+        s.shell.show(
+            files, listing(("name", "size", "added", "task" if generated else "source"), rows, empty=empty)
+        )
 
 
 @docs.command()
@@ -93,7 +97,7 @@ def search(
     as_json: o.AsJson = False,
 ) -> None:
     """Find the passages that best match a query."""
-    from remit.cli.knowledge_session import session
+    from remit.cli.knowledge import session
     from remit.cli.terminal import note, styled
 
     with session(locals()) as s:
@@ -104,7 +108,7 @@ def search(
         page = styled(*(part for hit in hits for part in ((hit.cite, "bold"), f"\n{hit.text}\n\n")))
         page.rstrip()
         empty = "No match." if searched.count() else f"The project {project} has no documents."
-        s.show(list(hits), page if hits else empty)
+        s.shell.show(list(hits), page if hits else empty)
 
 
 @docs.command()
@@ -117,17 +121,20 @@ def remove(
     as_json: o.AsJson = False,
 ) -> None:
     """Erase documents from the store and its indexes. Your own files stay."""
-    from remit.cli.knowledge_session import counted, session
+    from remit.cli.knowledge import session
+    from remit.text.wording import counted
 
     with session(locals()) as s:
         removed = s.knowledge.project(project).remove(*names, generated=generated)
-        s.show(removed, f"Removed {removed[0].name if len(removed) == 1 else counted(len(removed), 'file')}.")
+        s.shell.show(
+            removed, f"Removed {removed[0].name if len(removed) == 1 else counted(len(removed), 'file')}."
+        )
 
 
 @docs.command()
 def download(
     name: Annotated[str, Argument(metavar="NAME", help="A document, or else a generated file.")],
-    to: Annotated[str, Option(metavar="PATH", help="A new file, or a folder.")] = ".",
+    output: Annotated[str, Option("--output", "-o", metavar="PATH", help="A new file, or a folder.")] = ".",
     generated: _Generated = False,
     project: o.Project = "default",
     agent: o.AgentFile = None,
@@ -137,7 +144,7 @@ def download(
     """Write out an original or a generated file. It replaces nothing."""
     from pathlib import Path
 
-    from remit.cli.knowledge_session import session
+    from remit.cli.knowledge import session
     from remit.knowledge import DocumentNotFound
 
     with session(locals()) as s:
@@ -149,31 +156,32 @@ def download(
                 file, generated = held.get(name, generated=True), True
             except DocumentNotFound:
                 raise missing from None
-        content, path = held.download(file.name, generated=generated), Path(to)
+        content, path = held.download(file.name, generated=generated), Path(output)
         try:
             path = path / Path(file.name).name if path.is_dir() else path
             with path.open("xb") as target:
                 target.write(content)
         except OSError as error:
-            raise UsageError(f"{path} cannot be written: {error.strerror}. Name another with --to.") from None
-        s.show({"name": file.name, "path": str(path.absolute())}, f"Wrote {path}.")
+            raise UsageError(f"{path} cannot be written: {error.strerror}. Name another with -o.") from None
+        s.shell.show({"name": file.name, "path": str(path.absolute())}, f"Wrote {path}.")
 
 
 @docs.command()
 def reindex(
     embedder: _Embedder = None,
-    afresh: Annotated[bool, Option("--afresh", help="Make every vector again.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Make every vector again.")] = False,
     project: o.Project = "default",
     agent: o.AgentFile = None,
     store: o.StorePath = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Embed the passages that have no vector, or change the project over to another embedder."""
-    from remit.cli.knowledge_session import counted, progress_bar, session
+    from remit.cli.knowledge import progress_bar, session
+    from remit.text.wording import counted
 
     with session(locals()) as s:
         held = s.knowledge.project(project)
         with progress_bar() as show:
-            count = held.reindex(afresh=afresh, on_progress=show)
+            count = held.reindex(fresh=fresh, on_progress=show)
         text = f"Embedded {counted(count, 'passage')} with {held.embedder}." if count else "Nothing to embed."
-        s.show({"embedded": count, "embedder": held.embedder}, text)
+        s.shell.show({"embedded": count, "embedder": held.embedder}, text)

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from rich.status import Status
 
-from remit.cli.terminal import errors, inert, styled
-from remit.cli.views import call_line, seconds
+from remit.cli.terminal import errors, styled
+from remit.cli.views.tasks import call_line
 from remit.core import events as e
 from remit.core.task import describe_progress
 from remit.core.values import as_text, shorten
+from remit.text.wording import duration, inert
 
 
 class Trace:
@@ -44,7 +45,7 @@ class Trace:
             case e.StepFinished():
                 number, began = self._steps[event.position]
                 facts = f"{event.model}, {event.tokens.input:,} in, {event.tokens.output:,} out"
-                self._line((f"step {number}", "bold"), (f"  {facts}, {seconds(event.at - began)}", "dim"))
+                self._line((f"step {number}", "bold"), (f"  {facts}, {duration(event.at - began)}", "dim"))
                 if event.message and event.message.calls and event.message.text.strip() and not self.streamed:
                     self._line((f"  {shorten(event.message.text, 200)}", "italic"))
             case e.CallProposed():

@@ -10,11 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from remit.cli.terminal import command, styled
+from remit.cli.views.tables import new_table
 from remit.core.spending import GROUPINGS, Spending
-from remit.core.status import RUNNABLE
+from remit.core.status import MENDABLE, RUNNABLE
 from remit.core.task import Call, Pending, Step, Task, TaskSummary
 from remit.core.values import Json, as_text, shorten
 from remit.patterns.guide import Entry
+from remit.text.wording import counted, duration
 
 _COLOURS = {
     **dict.fromkeys(("completed", "succeeded"), "green"),
@@ -23,22 +25,14 @@ _COLOURS = {
 }
 
 
-def seconds(amount: float) -> str:
-    return f"{amount * 1000:.0f} ms" if amount < 1 else f"{amount:.1f} s"
-
-
 def money(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
-    return (
-        "$0"
-        if cost == 0
-        else f"${cost:,.2f}"
-        if cost >= 1
-        else f"${cost:.4f}"
-        if cost >= 1e-4
-        else "<$0.0001"
-    )
+    if cost == 0:
+        return "$0"
+    if cost < 1e-4:
+        return "<$0.0001"
+    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
 
 
 def call_line(tool: str, arguments: dict[str, Json], limit: int) -> str:
@@ -50,11 +44,11 @@ def summary(task: Task[Any]) -> Iterator[Text]:
     usage, about = task.usage, "about " * task.usage.estimated
     reason = f" ({task.stop_reason})" if task.stop_reason not in (None, "answered", "cancelled") else ""
     facts = [
-        _count(usage.steps, "step"),
-        _count(usage.tool_calls, "call"),
-        about + _count(usage.tokens, "token"),
+        counted(usage.steps, "step"),
+        counted(usage.tool_calls, "call"),
+        about + counted(usage.tokens, "token"),
     ]
-    facts += [money(usage.cost), seconds(usage.seconds), *["purged"] * task.purged]
+    facts += [money(usage.cost), duration(usage.seconds), *["purged"] * task.purged]
     yield styled(
         (task.status + reason, f"bold {_COLOURS.get(task.status, '')}"), (f"  {', '.join(facts)}", "dim")
     )
@@ -103,7 +97,7 @@ def next_steps(task: Task[Any], store: str, extra: Sequence[str] = ()) -> Iterat
             yield line("answer", task.id, "YOUR ANSWER", "--question", item.id)
         else:
             yield from (line("resolve", task.id, item.id, outcome) for outcome in ("succeeded", "failed"))
-    if task.status in RUNNABLE or task.stop_reason in ("model_error", "replay_mismatch", "setup_error"):
+    if task.status in RUNNABLE or task.stop_reason in MENDABLE:
         yield styled(
             ("Unless it is running, carry it on with:" if task.status in RUNNABLE else "To go on:", "dim")
         )
@@ -117,7 +111,7 @@ def task_table(tasks: Sequence[TaskSummary], store: str) -> RenderableType:
             if "://" in store or Path(store).exists()
             else f"There is no store at {store}."
         )
-    table = _table("task", "status", "started", "agent", "goal")
+    table = new_table("task", "status", "started", "agent", "goal")
     table.columns[-1].no_wrap = False
     for task in tasks:
         started = task.created_at.astimezone().strftime("%Y-%m-%d %H:%M")
@@ -130,7 +124,7 @@ def usage_table(rows: Sequence[Spending], store: str) -> RenderableType:
     if not rows:
         return styled(f"No model was used in that time, in {store}.")
     keys = [key for key in GROUPINGS if getattr(rows[0], key) is not None]
-    table = _table(*keys, "steps", "input", "cached", "output", "cost")
+    table = new_table(*keys, "steps", "input", "cached", "output", "cost")
     for column in table.columns:
         column.justify, column.no_wrap, column.overflow = (
             "left" if column.header in keys else "right",
@@ -151,7 +145,7 @@ def usage_table(rows: Sequence[Spending], store: str) -> RenderableType:
         add(["total", *[""] * (len(keys) - 1)], rows)
     guessed = sum(row.estimated_steps for row in rows)
     return Group(
-        table, *[styled((f"The tokens of {_count(guessed, 'step')} are estimates.", "dim"))] * bool(guessed)
+        table, *[styled((f"The tokens of {counted(guessed, 'step')} are estimates.", "dim"))] * bool(guessed)
     )
 
 
@@ -181,7 +175,7 @@ def task_page(task: Task[Any], store: str, full: bool) -> RenderableType:
             yield Padding(grid, (0, 0, 0, indent), expand=False)
 
     def show_step(step: Step) -> Iterator[RenderableType]:
-        facts = [step.model or "", seconds(step.seconds) if step.seconds is not None else ""]
+        facts = [step.model or "", duration(step.seconds) if step.seconds is not None else ""]
         if tokens := step.tokens:
             counts = f"{tokens.input:,} tokens in ({tokens.cached:,} cached), {tokens.output:,} out"
             facts += ["about " * tokens.estimated + counts, money(step.cost)]
@@ -202,7 +196,7 @@ def task_page(task: Task[Any], store: str, full: bool) -> RenderableType:
             call.decision + f" by {call.decided_by}" * (call.decision != "undecided"),
             call.resolved_by and f"resolved by {call.resolved_by}",
             f"{call.attempts} attempts" * (call.attempts > 1),
-            None if call.seconds is None else seconds(call.seconds),
+            None if call.seconds is None else duration(call.seconds),
         ]
         outcome = (call.outcome or "no outcome yet", _COLOURS.get(call.outcome or "", ""))
         yield styled(
@@ -242,14 +236,3 @@ def task_page(task: Task[Any], store: str, full: bool) -> RenderableType:
             ]
     page += field("answer" if task.status == "completed" else "partial", task.answer or "", 0)
     return Group(*page, *summary(task), *next_steps(task, store))
-
-
-def _table(*headers: str) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for header in headers:
-        table.add_column(header, no_wrap=True)
-    return table
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

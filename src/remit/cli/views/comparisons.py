@@ -9,8 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
-from remit.cli.console import INTERRUPTED
-from remit.cli.terminal import errors, note, styled
+from remit.cli.terminal import INTERRUPTED, errors, note, styled
+from remit.cli.views.tables import new_table
 from remit.core.values import shorten
 from remit.evals import Evaluation, Race, tables
 
@@ -68,7 +68,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def _scoreboard(rows: Sequence[tuple[str, Mapping[str, str]]]) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
+    table = new_table()
     table.add_column("pattern", overflow="fold")
     for name in rows[0][1]:
         table.add_column(name, justify="left" if name == "task" else "right", no_wrap=True)

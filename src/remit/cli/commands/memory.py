@@ -14,7 +14,7 @@ from remit.core.errors import RemitError, TaskNotFound, UsageError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from remit.cli.knowledge_session import Session
+    from remit.cli.knowledge import Session
     from remit.knowledge import Memories, Memory
 
 commands = Typer()
@@ -46,7 +46,7 @@ def add(
     as_json: o.AsJson = False,
 ) -> None:
     """Keep a memory."""
-    from remit.cli.knowledge_session import session
+    from remit.cli.knowledge import session
 
     flags, until = dict(locals()), None if expires is None else _when(expires)
     with session(flags, create=True) as s:
@@ -56,7 +56,7 @@ def add(
             implied = "conversation" if conversation else "user" if user else "project"
             (where,) = _scopes(s, flags | {"scope": scope or implied})
         kept = where.add(text, expires=until, supersedes=supersedes, trusted=not untrusted)
-        s.show(kept, f"Remembered as {kept.id}, in the {kept.scope} scope.")
+        s.shell.show(kept, f"Remembered as {kept.id}, in the {kept.scope} scope.")
 
 
 @memory.command("list")
@@ -71,11 +71,11 @@ def list_(
     as_json: o.AsJson = False,
 ) -> None:
     """List the memories that your tasks in a project can be given."""
-    from remit.cli.knowledge_session import session
+    from remit.cli.knowledge import session
 
     with session(flags := dict(locals())) as s:
         found = [each for where in _scopes(s, flags) for each in where.list(all=everything)]
-        s.show(found, _table(found))
+        s.shell.show(found, _table(found))
 
 
 @memory.command()
@@ -91,12 +91,12 @@ def search(
     as_json: o.AsJson = False,
 ) -> None:
     """Find the memories that are nearest to a query."""
-    from remit.cli.knowledge_session import session
+    from remit.cli.knowledge import session
     from remit.knowledge.memory import relevant
 
     with session(flags := dict(locals())) as s:
         found = relevant(_scopes(s, flags), query)[:limit]
-        s.show(found, _table(found))
+        s.shell.show(found, _table(found))
 
 
 @memory.command()
@@ -114,7 +114,7 @@ def forget(
     as_json: o.AsJson = False,
 ) -> None:
     """Erase a memory, and name the tasks that hold a copy. Exits 1 if --purge had to leave one."""
-    from remit.cli.knowledge_session import session
+    from remit.cli.knowledge import session
     from remit.cli.terminal import note
     from remit.internals import backend_of
     from remit.knowledge import MemoryNotFound
@@ -144,7 +144,7 @@ def forget(
         lines += [f"Purged these tasks: {' '.join(purged)}"] if purged else []
         lines += [f"These tasks hold a copy: {' '.join(left)}"] if left else []
         lines += ["To erase their content too, run this again with --purge."] if left else []
-        s.show({"id": id, "tasks": left, "purged": purged}, "\n".join(lines))
+        s.shell.show({"id": id, "tasks": left, "purged": purged}, "\n".join(lines))
         raise Exit(1 if purge and left else 0)
 
 
@@ -174,21 +174,20 @@ def _missing(id: str) -> UsageError:
 
 
 def _when(text: str) -> datetime | timedelta:
-    from remit.cli.retention import _age
 
     with suppress(ValueError):
-        return datetime.fromisoformat(text.strip()) if re.match(r"\s*\d{4}-", text) else _age(text)
+        return datetime.fromisoformat(text.strip()) if re.match(r"\s*\d{4}-", text) else o.parse_age(text)
     raise UsageError(f'--expires: "{text[:40]}" is not a time. Write it like 12h, 30d, 8w or 2030-01-31.')
 
 
 def _table(memories: Sequence["Memory"]) -> "RenderableType":
-    from remit.cli.knowledge_session import table
+    from remit.cli.views.tables import listing
 
     def remarks(memory: "Memory") -> str:
         said = [] if memory.trusted else ["untrusted"]
-        said += [f"until {memory.expires.astimezone():%Y-%m-%d %H:%M}"] if memory.expires else []
+        said += [f"until {memory.expires_at.astimezone():%Y-%m-%d %H:%M}"] if memory.expires_at else []
         said += [f"superseded by {memory.superseded_by}"] if memory.superseded_by else []
         return ", ".join(said)
 
     rows = ((memory.id, memory.scope, memory.text, remarks(memory)) for memory in memories)
-    return table(("id", "scope", "text", ""), rows, empty="No memories.")
+    return listing(("id", "scope", "text", ""), rows, empty="No memories.")

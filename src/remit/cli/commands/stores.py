@@ -24,8 +24,8 @@ def copy(
     """Copy everything and verify it. The file is then read-only, so that no task goes on in both."""
     from contextlib import closing
 
-    from remit.cli.console import INTERRUPTED, Console
-    from remit.cli.terminal import note
+    from remit.cli.invocation import Invocation
+    from remit.cli.terminal import INTERRUPTED, note
     from remit.core.errors import UsageError
     from remit.runtime.journal.process import is_dead
     from remit.store import open_store
@@ -42,7 +42,7 @@ def copy(
 
     if not source or not target.startswith(SCHEMES):
         raise UsageError("Give a SQLite file to copy from, then a postgresql:// URL to copy to.")
-    with Console(as_json) as console, closing(open_store(source)) as old, closing(open_store(target)) as new:
+    with Invocation(as_json) as shell, closing(open_store(source)) as old, closing(open_store(target)) as new:
         from remit.store.postgres import copying
         from remit.store.postgres.journal import PostgresStore
 
@@ -52,12 +52,10 @@ def copy(
         except KeyboardInterrupt:
             note("Interrupted. Nothing is lost: run the same command again.", "")
             raise SystemExit(INTERRUPTED) from None
-        if as_json:
-            console.print_json({"from": old.location, "to": new.location, "rows": rows})
-        else:
-            console.print_text(
-                f"Copied and verified: {', '.join(f'{name} {rows[name]:,}' for name in _SHOWN)}."
-            )
+        shell.show(
+            {"from": old.location, "to": new.location, "rows": rows},
+            f"Copied and verified: {', '.join(f'{name} {rows[name]:,}' for name in _SHOWN)}.",
+        )
         note(f"{old.location} is now read-only. Set REMIT_STORE, or your agents' store, to the new URL.", "")
 
 
@@ -69,14 +67,12 @@ def reopen(
     """Go back to a file that was copied. A task that has since gone on in the copy can run again here."""
     from contextlib import closing
 
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.store import moving, open_store
 
-    with Console(as_json) as console, closing(open_store(file)) as old:
+    with Invocation(as_json) as shell, closing(open_store(file)) as old:
         was_closed = moving.reopen(old)
-        if as_json:
-            console.print_json({"store": old.location, "reopened": was_closed})
-        else:
-            console.print_text(
-                f"{old.location} {'takes writes again' if was_closed else 'was not read-only'}."
-            )
+        shell.show(
+            {"store": old.location, "reopened": was_closed},
+            f"{old.location} {'takes writes again' if was_closed else 'was not read-only'}.",
+        )

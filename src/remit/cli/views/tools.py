@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from rich.console import RenderableType
-from rich.table import Table
 
 from remit.agent import Agent
 from remit.cli.terminal import styled
+from remit.cli.views.tables import new_table
 from remit.core.caller import Caller
 from remit.core.values import Json, shorten
 from remit.internals import setup_of
@@ -26,7 +26,8 @@ def list_tools(agent: Agent[Any], roles: Sequence[str] | None, search: str | Non
         caller = Caller(id="anyone", roles=tuple(roles))
         specs = {name: spec for name, spec in specs.items() if setup.policy.offers(spec, caller)}
     names = ToolIndex(list(specs.values())).rank(search, FIRST_OFFER) if search else specs
-    return [specs[name].model_dump() | {"policy": setup.policy.describe(specs[name])} for name in names]
+    rules = {name: setup.policy.fixed_rule(specs[name]) or "by predicate" for name in names}
+    return [specs[name].model_dump() | {"policy": rule} for name, rule in rules.items()]
 
 
 def tool_table(tools: Sequence[dict[str, Json]], filtered: bool) -> RenderableType:
@@ -34,7 +35,7 @@ def tool_table(tools: Sequence[dict[str, Json]], filtered: bool) -> RenderableTy
         return styled("No tool matches.")
     if not tools:
         return styled("No tools. Name an agent with --agent, or a folder with --workspace.")
-    table = Table(box=None, pad_edge=False, header_style="dim")
+    table = new_table()
     for header in ("tool", "effect", "policy", "about"):
         table.add_column(header, overflow="fold", no_wrap=header in ("effect", "policy"))
     for tool in tools:

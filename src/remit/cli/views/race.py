@@ -13,14 +13,14 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from remit.cli.console import INTERRUPTED
-from remit.cli.racing_views import label_style
-from remit.cli.terminal import errors, note, styled
-from remit.cli.views import call_line
+from remit.cli.terminal import INTERRUPTED, errors, note, styled
+from remit.cli.views.comparisons import label_style
+from remit.cli.views.tasks import call_line
 from remit.core import events as e
 from remit.core.messages import Reasoning
 from remit.core.values import as_text, shorten
-from remit.evals.tables import counted, ending_in_words
+from remit.evals.tables import ending_in_words
+from remit.text.wording import counted
 
 _NARROWEST = 26
 _TALLEST = 40

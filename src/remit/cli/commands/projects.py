@@ -15,7 +15,8 @@ commands.add_typer(projects, name="projects", help="List projects, and set their
 @projects.command("list")
 def list_(agent: o.AgentFile = None, store: o.StorePath = None, as_json: o.AsJson = False) -> None:
     """List the projects that have been given files, instructions or memories."""
-    from remit.cli.knowledge_session import session, table
+    from remit.cli.knowledge import session
+    from remit.cli.views.tables import listing
 
     with session(locals()) as s:
         rows = [
@@ -28,8 +29,9 @@ def list_(agent: o.AgentFile = None, store: o.StorePath = None, as_json: o.AsJso
             }
             for project in map(s.knowledge.project, s.knowledge.projects())
         ]
-        s.show(
-            rows, table(list(rows[0]) if rows else [], (list(r.values()) for r in rows), empty="No projects.")
+        s.shell.show(
+            rows,
+            listing(list(rows[0]) if rows else [], (list(r.values()) for r in rows), empty="No projects."),
         )
 
 
@@ -45,7 +47,7 @@ def instructions(
     as_json: o.AsJson = False,
 ) -> None:
     """Show or set the instructions that every task in a project is given."""
-    from remit.cli.knowledge_session import session
+    from remit.cli.knowledge import session
     from remit.cli.terminal import read_input
 
     with session(locals(), create=text is not None) as s:
@@ -53,7 +55,7 @@ def instructions(
         if text is not None:
             held.instructions = read_input().replace("\r\n", "\n") if text == "-" else text
         now = held.instructions
-        s.show(
+        s.shell.show(
             {"project": project, "instructions": now}, now or f"The project {project} has no instructions."
         )
 
@@ -67,8 +69,9 @@ def delete(
     as_json: o.AsJson = False,
 ) -> None:
     """Erase a project's documents, generated files, instructions and memories. Its tasks stay."""
-    from remit.cli.knowledge_session import counted, session
+    from remit.cli.knowledge import session
     from remit.cli.terminal import ask
+    from remit.text.wording import counted
 
     with session(locals()) as s:
         project = s.knowledge.project(name)
@@ -76,7 +79,7 @@ def delete(
             raise UsageError(f'There is no project "{name}"{did_you_mean(name, known)}')
         files = counted(project.count() + project.count(generated=True), "file")
         warning = f"This erases the {files}, the instructions and the memories of {name} for good."
-        if not yes and not (s.console.interactive and ask(f"{warning} Type its name to go on: ") == name):
+        if not yes and not (s.shell.interactive and ask(f"{warning} Type its name to go on: ") == name):
             raise UsageError(f"{warning} Nothing was erased. Add --yes if you mean it.")
         project.delete()
-        s.show({"deleted": name}, f"Deleted {name}. Its tasks remain: see `remit tasks delete`.")
+        s.shell.show({"deleted": name}, f"Deleted {name}. Its tasks remain: see `remit tasks delete`.")

@@ -102,24 +102,24 @@ def purge(
 
 def _decide(flags: dict[str, Any], decision: Callable[[Any], Any]) -> None:
     from remit.cli.agents import Place
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
 
-    with Console(flags["as_json"], flags["stream"]) as console:
-        console.finish(console.resume(Place(flags["agent"], flags["store"]), flags["task"], decision))
+    with Invocation(flags["as_json"], flags["stream"]) as shell:
+        shell.finish(shell.resume(Place(flags["agent"], flags["store"]), flags["task"], decision))
 
 
 def _close(flags: dict[str, Any], action: Callable[[Any], Any]) -> None:
     from remit.cli.agents import Place
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.cli.terminal import note
     from remit.core.status import ENDED
     from remit.runtime.concurrency.blocking import block_on
 
-    with Console(flags["as_json"]) as console:
+    with Invocation(flags["as_json"]) as shell:
         task = block_on(action(Place(flags["agent"], flags["store"]).tasks))
         if flags["as_json"]:
-            console.print_json(task)
+            shell.print_json(task)
         else:
-            console.summarise(task)
+            shell.summarise(task)
             if task.status != "cancelled" and not task.purged and task.status in ENDED:
                 note("It had already ended, so nothing was cancelled.")

@@ -25,15 +25,12 @@ def tools(
 ) -> None:
     """List the agent's tools, each with its effect and policy."""
     from remit.cli.agents import agent_for_run
-    from remit.cli.console import Console
-    from remit.cli.tool_views import list_tools, tool_table
+    from remit.cli.invocation import Invocation
+    from remit.cli.views.tools import list_tools, tool_table
 
-    with Console(as_json) as console:
+    with Invocation(as_json) as shell:
         chosen = agent_for_run(
             agent, store=store, project=project, workspace=workspace, documents=documents, memory=memory
         )
         listed = list_tools(chosen, role, search)
-        if as_json:
-            console.print_json(listed)
-        else:
-            console.print_page(tool_table(listed, filtered=bool(role or search)))
+        shell.show(listed, tool_table(listed, filtered=bool(role or search)))

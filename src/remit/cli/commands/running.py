@@ -38,10 +38,10 @@ def run(
     """Start a task, and run it until it ends or needs a person."""
     flags = dict(locals())
     from remit.cli.agents import agent_for_run, task_options
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
     from remit.cli.terminal import read_input
 
-    with Console(as_json, stream) as console:
+    with Invocation(as_json, stream) as shell:
         chosen = agent_for_run(
             agent,
             store,
@@ -52,9 +52,7 @@ def run(
             documents=documents,
             memory=memory,
         )
-        console.finish(
-            console.run(chosen, read_input() if goal == "-" else goal, task_options(chosen, flags))
-        )
+        shell.finish(shell.run(chosen, read_input() if goal == "-" else goal, task_options(chosen, flags)))
 
 
 @commands.command()
@@ -68,7 +66,49 @@ def resume(
 ) -> None:
     """Carry a task on, after a crash, an interruption or a model error."""
     from remit.cli.agents import Place
-    from remit.cli.console import Console
+    from remit.cli.invocation import Invocation
 
-    with Console(as_json, stream) as console:
-        console.finish(console.resume(Place(agent, store, model), task))
+    with Invocation(as_json, stream) as shell:
+        shell.finish(shell.resume(Place(agent, store, model), task))
+
+
+@commands.command()
+def chat(
+    agent: o.AgentFile = None,
+    model: o.ModelName = None,
+    pattern: o.PatternName = None,
+    workspace: o.Workspace = None,
+    store: o.StorePath = None,
+    project: o.Project = "default",
+    documents: o.Documents = None,
+    memory: o.Memory = None,
+    scope: o.Scopes = None,
+    role: o.Roles = None,
+    after: Annotated[str | None, Option(metavar="TASK", help="Go on from this task's conversation.")] = None,
+    max_steps: o.MaxSteps = None,
+    max_tool_calls: o.MaxToolCalls = None,
+    max_retries: o.MaxRetries = None,
+    max_tokens: o.MaxTokens = None,
+    max_seconds: o.MaxSeconds = None,
+    max_cost: o.MaxCost = None,
+    stream: o.Stream = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Hold a conversation. /new starts afresh; /exit or Ctrl-D ends it. Budgets are for each turn."""
+    flags = dict(locals())
+    from remit.cli.agents import agent_for_run, task_options
+    from remit.cli.conversation import converse
+    from remit.cli.invocation import Invocation
+
+    with Invocation(as_json, stream) as shell:
+        chosen = agent_for_run(
+            agent,
+            store,
+            project,
+            model=model,
+            pattern=pattern,
+            workspace=workspace,
+            documents=documents,
+            memory=memory,
+        )
+        converse(shell, chosen, task_options(chosen, flags), after)

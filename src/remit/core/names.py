@@ -1,0 +1,15 @@
+"""What a project, an agent, a task or a conversation may be called."""
+
+import re
+
+from remit.core.errors import UsageError
+
+NAME = "[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}"
+NAME_IN_WORDS = "1 to 128 characters: A-Z, a-z, 0-9 and _, and after the first also . : and -"
+is_name = re.compile(NAME).fullmatch
+
+
+def check_name(name: object, what: str) -> str:
+    if not isinstance(name, str) or not is_name(name):
+        raise UsageError(f"{what} must be {NAME_IN_WORDS}")
+    return name
