@@ -226,11 +226,8 @@ def _proposals(scene, entry):
 
 
 def _approvals(scene, entry):
-    return [
-        v
-        for v in scene.verdicts
-        if (v.call, v.tool, v.arguments) == (entry.call, entry.tool, entry.arguments)
-    ]
+    ran = (entry.call, entry.tool, entry.arguments)
+    return [v for v in scene.verdicts if (v.call, v.tool, v.arguments) == ran and v.at <= entry.at]
 
 
 def _begun_earlier(scene, entry):

@@ -59,8 +59,11 @@ async def _judge(scene, tasks, item, how):
             return tasks.reject(id, item.id, "Not that.", by="bob")
         return tasks.approve(id, item.id, arguments=edit, by="bob")
 
-    if await _taken(say()):
+    if task := await _taken(say()):
         scene.verdicts.append(verdict)
+        call = next(call for call in task.calls if call.id == item.id)
+        if (call.tool, call.arguments) != (item.tool, verdict.arguments or item.arguments):
+            scene.complaints.append(f"consequence gate: a decision on {item.id} was taken for another call")
         if how == "twice":
             await say()
         if how == "contrary":
@@ -86,10 +89,9 @@ async def _resolve(scene, tasks, item, how):
 
 async def _taken(decision):
     try:
-        await decision
+        return await decision
     except DecisionError:  # The task has moved on since they looked.
-        return False
-    return True
+        return None
 
 
 async def _refused(scene, decision):

@@ -1,10 +1,11 @@
 """A process: an agent, and a connection to the store that can fail or die under it."""
 
 import asyncio
+from functools import cache
 
 from remit import Agent, Budget, Caller, StoreError
 from remit.core.state import State
-from remit.patterns import Intent, pattern
+from remit.patterns import Intent, configure, pattern
 from remit.patterns.react import react
 from tests.players import fan_out
 from tests.schedules.model import Actor
@@ -18,6 +19,17 @@ async def race(episode):
     results = await episode.speculate([react, react], until=bool)
     winner = next(iter(results.values()))
     return await winner.adopt() if isinstance(winner, Intent) else winner
+
+
+def _pattern(schedule):
+    if schedule.pattern == "self-consistency" and schedule.seed % 3:  # Among five, an effect seldom wins.
+        return _of_two()
+    return {"fan-out": fan_out, "race": race}.get(schedule.pattern, schedule.pattern)
+
+
+@cache
+def _of_two():
+    return configure("self-consistency", samples=2)
 
 
 def _even(caller, arguments):
@@ -38,7 +50,7 @@ class Process:
             common["tools"] = [*common["tools"], helper.as_tool(description="Helps.")]
         self.tasks = Agent(
             Actor(self),
-            pattern={"fan-out": fan_out, "race": race}.get(scene.schedule.pattern, scene.schedule.pattern),
+            pattern=_pattern(scene.schedule),
             policy={
                 name: _even if rule == "even" else rule
                 for name, rule in self.policy.items()

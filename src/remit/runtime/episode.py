@@ -181,7 +181,7 @@ class Episode(Cursor):
                 raise Speculated(question=question)
             if position not in journal.state.question_ids:
                 id, text = f"q{len(journal.state.questions) + 1}", whole_characters(question)
-                journal.record(QuestionAsked(position=position, question=id, text=text))
+                journal.record(QuestionAsked(position=position, question=id, text=text), durable=True)
             if answer := journal.state.questions[journal.state.question_ids[position]].answer:
                 return answer.text
             raise Pause

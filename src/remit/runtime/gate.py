@@ -104,7 +104,8 @@ class Gate:
             call = CallState(self._journal.secrets.redact_event(event), state.provenance.now)
             if why := guard.objection(tool.spec, call, state.provenance):
                 event = event.model_copy(update={"verdict": "ask", "message": why})
-        self._journal.record(event)
+        # A person may see it from now on, so a power cut must not free its id for another call.
+        self._journal.record(event, durable=event.verdict == "ask")
 
     def permits(self, name: str) -> bool:
         return name in self._tools and not bar(self._tools[name].spec, self._policy, self._caller)
