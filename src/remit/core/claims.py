@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from decimal import ROUND_HALF_UP, Decimal
 
+from remit.core.figures import absent_from, figures_in
 from remit.core.values import Frozen, Json, shorten
 
 MAX_CLAIMS = 200
 """Of each kind. Any more in one answer are not checked, and the report says so."""
 
-_FIGURE = re.compile(r"(?<![^\W\d]|[\d_])\d{1,30}(?:[.,'\u00a0\u202f]\d{1,30})*")
-_NUMBERING = re.compile(r"^[ \t#*>-]*(step )?(\d{1,3})[.):](?!\d)(?=.*\w)", re.M | re.I)
 _QUOTATION = re.compile(
     r'"([^"\n]{1,1000})"|[\u201c\u201e]([^\u201c\u201d\u201e]{1,1000})[\u201c\u201d]'
     r"|\u00ab([^\u00ab\u00bb]{1,1000})\u00bb|\u300c([^\u300c\u300d]{1,1000})\u300d"
@@ -60,39 +58,27 @@ def unverified(answer: str, evidence: Iterable[str], citations: Iterable[Citatio
     """The answer's figures and quotations that are in none of the texts."""
     for citation in citations:
         answer = answer.replace(citation.text, "")
-    figures = list(dict.fromkeys(_FIGURE.findall(_unnumbered(answer))))
+    figures = figures_in(answer)
     quoted = dict.fromkeys("".join(groups).strip() for groups in _QUOTATION.findall(answer))
     quotations = [text for text in quoted if len(text) >= _SHORTEST_QUOTATION]
-    open_figures = {figure: _readings(figure) for figure in figures[:MAX_CLAIMS]}
+    open_figures = figures[:MAX_CLAIMS]
     open_quotations = {
         text: list(map(_plain, re.split(r"\.\.\.|\u2026", text))) for text in quotations[:MAX_CLAIMS]
     }
     for text in evidence if open_figures or open_quotations else ():
         if open_figures:
-            places = {len(reading.partition(".")[2]) for each in open_figures.values() for reading in each}
-            seen = {form for found in set(_FIGURE.findall(text)) for form in _forms(found, places)}
-            open_figures = {figure: each for figure, each in open_figures.items() if not each & seen}
+            open_figures = absent_from(text, open_figures)
         if open_quotations:
             plain = _plain(text)
             open_quotations = {
                 q: parts for q, parts in open_quotations.items() if not _in_order(parts, plain)
             }
     left = max(len(figures) - MAX_CLAIMS, 0) + max(len(quotations) - MAX_CLAIMS, 0)
-    found = [*open_figures, *(f'"{shorten(text, 200)}"' for text in open_quotations)]
+    found = [
+        *(figure.text for figure in open_figures),
+        *(f'"{shorten(text, 200)}"' for text in open_quotations),
+    ]
     return found + [f"{left:,} more, which were not checked"] * bool(left)
-
-
-def _unnumbered(answer: str) -> str:
-    """Without the numbers of a list's items. A line that only begins with a figure keeps it."""
-    seen = {0}
-
-    def drop(match: re.Match[str]) -> str:
-        if not match[1] and int(match[2]) - 1 not in seen:
-            return match[0]
-        seen.add(int(match[2]))
-        return ""
-
-    return _NUMBERING.sub(drop, answer)
 
 
 def _in_order(parts: list[str], text: str) -> bool:
@@ -102,32 +88,6 @@ def _in_order(parts: list[str], text: str) -> bool:
             return False
         at += len(part)
     return True
-
-
-def _readings(figure: str) -> set[str]:
-    """1,910.50 and 1.910,50 are the same number. 1,910 may be either of two."""
-    readings = set()
-    for point, grouping in ((".", r"[,'\u00a0\u202f]"), (",", r"[.'\u00a0\u202f]")):
-        whole, _, fraction = figure.partition(point)
-        if re.fullmatch(rf"\d+|\d{{1,3}}(?:{grouping}\d{{2,3}})*{grouping}\d{{3}}", whole) and (
-            not fraction or fraction.isdigit()
-        ):
-            whole = str(int(re.sub(r"\D", "", whole)))
-            readings.add(f"{whole}.{fraction}".rstrip("0").rstrip("."))
-    return readings or {figure}
-
-
-def _forms(figure: str, places: set[int]) -> Iterator[str]:
-    """What a figure in the evidence vouches for: itself, itself rounded, and each cell of "3,45,6"."""
-    yield figure
-    if not re.fullmatch(r"\d{1,3}(,\d{3})+(\.\d+)?", figure):
-        yield from (reading for cell in figure.split(",") for reading in _readings(cell))
-    for reading in _readings(figure):
-        yield reading
-        if re.fullmatch(r"\d{1,12}\.\d+", reading):
-            for count in (count for count in places if 0 < count < 12):
-                rounded = Decimal(reading).quantize(Decimal(10) ** -count, ROUND_HALF_UP)
-                yield f"{rounded:f}".rstrip("0").rstrip(".")
 
 
 def _plain(text: str) -> str:
