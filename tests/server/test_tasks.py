@@ -78,6 +78,7 @@ def test_a_client_cannot_name_code_paths_models_callers_or_history(ann):
         {"agent": "shop.py:agent"},
         {"agent": "../shop.py"},
         {"pattern": "mine.py:pattern"},
+        {"pattern": "relay"},  # The MCP server's own, which would take the goal for a call.
         {"model": "openai:gpt-4o"},
         {"attachments": ["notes.txt"]},
         {"caller": {"id": "bob"}},

@@ -17,6 +17,7 @@ from remit.core.status import ENDED
 from remit.core.task import Task
 from remit.core.values import Frozen, digest
 from remit.internals import backend_of, setup_of
+from remit.patterns.catalogue import NAMES, find_pattern
 from remit.runtime.journal.link import Watcher
 from remit.runtime.service.intake import MAX_TEXT, TaskOptions, new_task
 from remit.runtime.service.tasks import Tasks
@@ -89,6 +90,8 @@ def task_options(
         "task_id": task_id,
     }
     if pattern not in (None, setup.pattern.name):
+        if find_pattern(pattern).name not in NAMES:  # remit has one more, for MCP, that asks no model.
+            raise invalid(f'pattern: there is no "{pattern}" to choose. See /v1/patterns.')
         options["pattern"] = pattern
     if narrowing.tools is not None:
         options["tools"] = narrowing.tools
