@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 import sys
 from typing import Any
 
@@ -68,6 +69,5 @@ def command(*words: str, store: str) -> str:
     from remit.store import default_path
 
     usual = store == str(default_path()) and not os.environ.get("REMIT_STORE")
-    return shlex.join(
-        [os.environ.get("REMIT_COMMAND", "remit"), *words, *(() if usual else ("--store", store))]
-    )
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join  # cmd.exe has no single quotes.
+    return join([os.environ.get("REMIT_COMMAND", "remit"), *words, *(() if usual else ("--store", store))])

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from typing import Any, cast
@@ -136,9 +137,11 @@ def prepare_for_load() -> None:
 
 def _allow_many_connections() -> None:
     """Each running task and each stream holds a socket, and the usual soft limit is 1,024 or less."""
-    with suppress(ImportError, ValueError, OSError):
-        import resource
+    if sys.platform == "win32":
+        return
+    import resource
 
+    with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
         if 0 <= soft < wanted:

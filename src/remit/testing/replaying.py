@@ -61,13 +61,13 @@ def save_task(agent: Agent[Any], task_id: str, path: str | os.PathLike[str]) -> 
     """Write the task's journal as JSON Lines. It holds all that the task read and wrote: review it first."""
     lines = [json.dumps(_HEADER), *map(encode, _events(agent, task_id)), ""]
     try:
-        Path(path).write_text("\n".join(lines), encoding="utf-8")
+        Path(path).write_text("\n".join(lines), encoding="utf-8", newline="")
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def is_file(task: str | os.PathLike[str]) -> bool:
-    return not isinstance(task, str) or task.lower().endswith(".jsonl") or "/" in task
+    return not isinstance(task, str) or task.lower().endswith(".jsonl") or "/" in task or "\\" in task
 
 
 def _events(agent: Agent[Any], task: str | os.PathLike[str]) -> list[Event]:

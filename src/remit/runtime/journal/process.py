@@ -41,7 +41,7 @@ def _machine() -> str:
     facts = [socket.gethostname()]
     with suppress(OSError):
         facts += [
-            Path("/proc/sys/kernel/random/boot_id").read_text(),
+            Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii"),
             str(Path("/proc/self/ns/pid").readlink()),
         ]
     return digest(facts)
