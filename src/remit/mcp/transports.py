@@ -106,7 +106,9 @@ def http_app(front: Front, port: int, token: str) -> ASGIApp:
 
 async def serve_http(app: ASGIApp, listener: socket.socket) -> None:
     """Until it is cancelled."""
-    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1)
+    config = uvicorn.Config(
+        app, http="h11", log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1
+    )
     server = uvicorn.Server(config)
     serving = asyncio.create_task(server.serve([listener]))
     try:

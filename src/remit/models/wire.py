@@ -1,7 +1,7 @@
 """One HTTP/1.1 connection, which carries one exchange at a time.
 
-A direct one is h11 on an asyncio transport. The layers that httpx2 puts between those two cost as much CPU as
-all the rest of a step, so it is used only where it has work to do: through a proxy.
+A direct one is the llhttp parser on an asyncio transport. The layers of httpx2 cost as much CPU as all the
+rest of a step, so they carry a request only where they have work to do: through a proxy.
 """
 
 import asyncio
@@ -11,18 +11,19 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias, cast
 
-import h11
+import httptools
 import httpx2
 
 Headers: TypeAlias = Sequence[tuple[bytes, bytes]]
+Trouble = Literal["unreachable", "silent", "broken"]
 
 _CONNECT_SECONDS = 10.0
 _MAX_HEAD_BYTES = 100 * 2**10
-_MAX_UNREAD_BYTES = 2**18
+_MAX_UNREAD_BYTES = 2**20
 
 
 class NetworkError(Exception):
-    def __init__(self, kind: Literal["unreachable", "silent", "broken"], cause: BaseException | str) -> None:
+    def __init__(self, kind: Trouble, cause: BaseException | str) -> None:
         super().__init__(str(cause) or type(cause).__name__)
         self.kind = kind
 
@@ -33,37 +34,94 @@ class Head(NamedTuple):
     """By lower-case name."""
 
 
+class _Response:
+    """What has arrived of one response. The parser calls the `on_` methods."""
+
+    def __init__(self) -> None:
+        self.head: Head | None = None
+        self.unread = bytearray()
+        self.complete = self.keep_alive = False
+        self.failure: NetworkError | None = None
+        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
+        self._headers: dict[str, str] = {}
+        self._framing_bytes = 0
+
+    def feed(self, data: bytes) -> None:
+        self._framing_bytes += len(data)
+        try:
+            if self._parser is None:
+                raise httptools.HttpParserError("it went on after its end")
+            self._parser.feed_data(data)
+            if self._framing_bytes > _MAX_HEAD_BYTES:
+                raise httptools.HttpParserError("its headers are too long")
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            self.fail("broken", error)
+
+    def end(self, error: Exception | None) -> None:
+        """The connection has closed. For a body of no stated length, that is its end."""
+        if self.head and not error and not self.head.headers.keys() & {"content-length", "transfer-encoding"}:
+            self.complete |= self.failure is None
+        self.fail("broken", error or "it closed the connection")
+
+    def fail(self, kind: Trouble, cause: BaseException | str) -> None:
+        self.failure, self.keep_alive, self._parser = self.failure or NetworkError(kind, cause), False, None
+
+    def on_message_begin(self) -> None:
+        if self.complete:
+            raise ValueError  # It would be taken for the reply to the next request.
+        self._headers = {}
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers[name.decode("latin-1").lower()] = value.decode("latin-1").strip()
+
+    def on_headers_complete(self) -> None:
+        if self._parser and (status := self._parser.get_status_code()) >= 200:  # Others are provisional.
+            self.head, self._framing_bytes = Head(status, self._headers), 0
+
+    def on_body(self, data: bytes) -> None:
+        self.unread += data
+        self._framing_bytes = 0
+
+    def on_message_complete(self) -> None:
+        if self._parser and self.head:
+            self.complete, self.keep_alive, self._parser = True, self._parser.should_keep_alive(), None
+
+
 class Direct(asyncio.Protocol):
     """It connects on its first request. `timeout` is the longest that the server may stay silent."""
 
+    _response: _Response
+    _timeout: float
+
     def __init__(self, origin: str) -> None:
         self._origin = httpx2.URL(origin)
-        self._http = h11.Connection(h11.CLIENT, _MAX_HEAD_BYTES)
         self._socket: asyncio.Transport | None = None
         self._arrival: asyncio.Future[None] | None = None
-        self._lost: Exception | None = None
-        self._timeout, self._unread = 0.0, 0
 
     @property
     def reusable(self) -> bool:
-        return self._http.our_state is h11.IDLE and self._socket is not None and not self._socket.is_closing()
+        is_open = self._socket is not None and not self._socket.is_closing()
+        return is_open and self._response.keep_alive and not self._response.unread
 
     async def request(self, method: str, target: str, headers: Headers, body: bytes, timeout: float) -> Head:
-        http, self._timeout = self._http, timeout
+        """The caller sees to it that the target and the headers hold nothing that HTTP forbids."""
+        self._response, self._timeout = (response := _Response()), timeout
         socket = self._socket or await self._connect()
-        head = http.send(h11.Request(method=method, target=target, headers=list(headers)))
-        socket.write(head + http.send(h11.Data(data=body)) + http.send(h11.EndOfMessage()))
-        while not isinstance(event := await self._next_event(), h11.Response):
-            pass  # A provisional response.
-        return Head(event.status_code, {k.decode(): v.decode("latin-1") for k, v in event.headers})
+        lines = [f"{method} {target} HTTP/1.1".encode(), *map(b": ".join, headers), b"", body]
+        socket.write(b"\r\n".join(lines))
+        while response.head is None:
+            await self._more()
+        return response.head
 
     async def receive(self) -> bytes:
         """The next piece of the body, or nothing at its end."""
-        if isinstance(event := await self._next_event(), h11.Data):
-            return bytes(event.data)
-        if self._http.their_state is h11.DONE and self._http.trailing_data == (b"", False):
-            self._http.start_next_cycle()
-        return b""
+        response = self._response
+        while not response.unread and not response.complete:
+            await self._more()
+        piece, response.unread = bytes(response.unread), bytearray()
+        if self._socket and len(piece) > _MAX_UNREAD_BYTES and not self._socket.is_closing():
+            self._socket.resume_reading()
+        return piece
 
     async def close(self) -> None:
         if self._socket is not None:
@@ -73,19 +131,13 @@ class Direct(asyncio.Protocol):
         self._socket = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        assert self._socket is not None
-        if self._http.our_state is h11.IDLE:  # It would be taken for the reply to the next request.
-            self._socket.abort()
-        self._http.receive_data(data)
-        self._unread += len(data)
-        if self._unread > _MAX_UNREAD_BYTES:
+        self._response.feed(data)
+        if self._socket and len(self._response.unread) > _MAX_UNREAD_BYTES:
             self._socket.pause_reading()
         self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._lost = error
-        if error is None:
-            self._http.receive_data(b"")
+        self._response.end(error)
         self._wake()
 
     async def _connect(self) -> asyncio.Transport:
@@ -103,31 +155,21 @@ class Direct(asyncio.Protocol):
             raise NetworkError("unreachable", error) from None
         return socket
 
-    async def _next_event(self) -> object:
-        while True:
-            try:
-                if (event := self._http.next_event()) is not h11.NEED_DATA:
-                    return event
-            except h11.RemoteProtocolError as error:
-                closed = self._http.trailing_data == (b"", True)
-                raise NetworkError("broken", "it closed the connection" if closed else error) from None
-            if self._lost is not None:
-                raise NetworkError("broken", self._lost)
-            await self._more()
-
     async def _more(self) -> None:
-        assert self._socket is not None
-        if self._unread > _MAX_UNREAD_BYTES:
-            self._socket.resume_reading()
+        if self._response.failure:
+            raise self._response.failure
         loop = asyncio.get_running_loop()
-        self._unread, self._arrival = 0, loop.create_future()
-        timer = loop.call_later(self._timeout, self._wake)
+        self._arrival = loop.create_future()
+        timer = loop.call_later(self._timeout, self._give_up)
         try:
             await self._arrival
         finally:
             timer.cancel()
-        if not self._unread and not self._socket.is_closing():
-            raise NetworkError("silent", TimeoutError())
+
+    def _give_up(self) -> None:
+        if self._arrival is not None and not self._arrival.done():
+            self._response.fail("silent", TimeoutError())
+            self._wake()
 
     def _wake(self) -> None:
         if self._arrival is not None and not self._arrival.done():
