@@ -57,7 +57,7 @@ async def server(*replies, close=False, tls=None):
         b"HTTP/1.0 200 OK\r\n\r\n" + saying("Hi"),
         b"HTTP/1.1 103 Early Hints\r\n\r\n" + framed(saying("Hi"), b"Connection: close\r\n"),
         framed(gzip.compress(saying("Hi")), b"Content-Encoding: gzip\r\nConnection: close\r\n"),
-        framed(saying("Hi") + b" " * 2**21, b"Connection: close\r\n"),
+        framed(saying("Hi") + b" " * 2**22, b"Connection: close\r\n"),
     ],
     ids=["ended by closing", "after a provisional one", "compressed unasked", "larger than the buffer"],
 )

@@ -52,11 +52,12 @@ def storable(value: object) -> Json:
             raise ValueError(f"it cannot be written as JSON ({error})") from None
     if len(data) > MAX_VALUE_BYTES:
         raise ValueError(f"it is {len(data):,} bytes as JSON, and the limit is {MAX_VALUE_BYTES:,}")
+    padding = _PADDING if len(data) >= 2 * _PADDING else 0  # A shorter value cannot nest that deep.
     try:
-        parsed = from_json(b"[" * _PADDING + data + b"]" * _PADDING)
+        parsed = from_json(b"[" * padding + data + b"]" * padding)
     except ValueError:
         raise ValueError("it nests deeper than 100 levels, or holds a number of over 4,300 digits") from None
-    for _ in range(_PADDING):
+    for _ in range(padding):
         parsed = parsed[0]
     return parsed
 

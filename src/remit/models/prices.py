@@ -1,5 +1,6 @@
 """What a request costs, from the user's figures or from the catalogue that genai-prices ships."""
 
+import gc
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from remit.core.budget import Tokens
 from remit.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
     from genai_prices.types import ModelInfo
 
 
@@ -63,17 +65,28 @@ class Listing:
 
 
 @lru_cache(maxsize=256)
-def look_up(model: str, provider: str, url: str) -> Listing | None:
+def look_up(model: str, provider: str, url: str | None) -> Listing | None:
     """The entry under whoever owns the URL, or under `provider` if the URL is unknown, as a proxy's is."""
-    from genai_prices.data_snapshot import get_snapshot
-
-    catalogue = get_snapshot()
+    catalogue = _catalogue()
     try:
         owner = catalogue.find_provider(None, None, url)
     except LookupError:
         owner = catalogue.find_provider(None, provider, None)
     entry = owner.find_model(model.lower(), all_providers=catalogue.providers)
     return Listing(entry) if entry else None
+
+
+def _catalogue() -> "DataSnapshot":
+    # It is so many objects, and none of them garbage, that the collector would treble the time of loading it.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        from genai_prices.data_snapshot import get_snapshot
+
+        return get_snapshot()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _rate(listed: Any, input_tokens: int) -> float:

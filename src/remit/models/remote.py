@@ -24,7 +24,7 @@ from remit.models.faults import BadReply
 from remit.models.options import Options, check_options
 from remit.models.prices import Listing, Price, look_up
 from remit.models.providers import PROVIDERS
-from remit.models.reader import Delta, Reader
+from remit.models.reader import Piece, Reader
 from remit.models.transport import Response, Transport, is_loopback, origin, parse_url
 
 IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
@@ -174,7 +174,7 @@ class RemoteModel(Model):
         if self._provider.catalogue and not (
             self._options.get("price") and self._options.get("context_window")
         ):
-            # Loading the catalogue would hold up the caller's loop for a quarter of a second.
+            # Loading the catalogue would hold up the caller's loop for a twentieth of a second.
             await asyncio.to_thread(lambda: self._listing)
         await self._inspect_server()
         self._prepared = True
@@ -222,8 +222,11 @@ class RemoteModel(Model):
 
     @cached_property
     def _listing(self) -> Listing | None:
-        catalogue = self._provider.catalogue
-        return look_up(self._model, catalogue, origin(self._url)) if catalogue else None
+        if (catalogue := self._provider.catalogue) is None:
+            return None
+        # Only an address of the user's choosing, on another machine, can be another provider's.
+        own = is_loopback(self._url) or (self._provider.url and self._at_home)
+        return look_up(self._model, catalogue, None if own else origin(self._url))
 
     @cached_property
     def _tariff(self) -> Price | Listing | None:
@@ -235,7 +238,7 @@ class RemoteModel(Model):
         return self._listing
 
 
-def _report(deltas: list[Delta], on_delta: OnDelta | None) -> None:
+def _report(deltas: list[Piece], on_delta: OnDelta | None) -> None:
     if on_delta:
         for channel, text in deltas:
             on_delta(channel, text)
