@@ -80,6 +80,11 @@ def test_a_file_describes_a_whole_agent_however_it_was_saved(tmp_path, monkeypat
         ("version = 2", "reads version 1"),
         ("a = " + "[" * 5000, "cannot be read|not valid"),
         ("#" * (2**20 + 1), "over the limit"),
+        ("a" + ".b" * 100 + " = 1", "over 100 dotted parts"),
+        ("model = " + "[" * 101 + "]" * 101, "over 100 levels"),
+        ('tools = ["a\\u0000.py"]', "no character"),
+        ('workspace = "~no-one/files"', "is not a folder"),
+        (f'model = "local:{"x" * 300}"', "cannot be used|Cannot|cannot"),
     ],
     ids=lambda value: ascii(value[:25]),
 )

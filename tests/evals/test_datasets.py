@@ -1,7 +1,7 @@
 import pytest
 
 from remit import Agent, UsageError
-from remit.evals import evaluate
+from remit.evals import datasets, evaluate
 from remit.testing import ScriptedModel
 
 PLAIN = 'question,answer\n"Café, thé; 2?",1234.5\nNext?,1.125\n'
@@ -54,9 +54,17 @@ def test_a_cell_may_be_long(tmp_path):
         ("", "has no rows"),
         ('{"question": "a", "answer": 1}\n\n{"question": "b"\n', "line 3 is not valid JSON"),
         ('{"question": "a", "answer": 1}\n7\n', "line 2 is not an object"),
+        pytest.param('{"goal": "a", "answer": ' + "[" * 600 + "]" * 600 + "}", "too deep", id="deep"),
         (b"PK\x03\x04\x14\x00", "Save the sheet as"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(tmp_path, content, message):
     with pytest.raises(UsageError, match=message):
         read(tmp_path, content)
+
+
+def test_too_many_rows_are_refused_before_they_fill_the_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets, "MAX_ROWS", 2)
+    assert len(read(tmp_path, PLAIN)) == 2
+    with pytest.raises(UsageError, match=r"line 4: .* limit of 2 rows"):
+        read(tmp_path, PLAIN + "More?,3\n")

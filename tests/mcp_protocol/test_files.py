@@ -83,6 +83,9 @@ async def test_settings_are_added_to_a_file_by_server_name(standin, tmp_path):
         ('{"mcpServers": {"a": {"command": "x", "envFile": ".env"}}}', "envFile is not read"),
         ('{"mcpServers": {"a": {"type": "sse", "url": "x"}}}', "streamable HTTP"),
         ('{"mcpServers": {"a": {}}}', "either a command or a url"),
+        pytest.param(
+            '{"servers": {"a": {"args": ' + "[" * 600 + "]" * 600 + "}}}", "100 levels", id="nested"
+        ),
         pytest.param("[" * 100_000, "cannot be read", id="deep"),
         pytest.param('"\\' * 500_000 + "/*" * 500_000, "not valid JSON", id="unclosed"),
     ],

@@ -13,6 +13,7 @@ from remit.config.toml import store_named_in
 from remit.core.budget import Budget
 from remit.core.caller import Caller
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.internals import arguments_of, backend_of, rebuilt, set_source, setup_of, source_of
 from remit.runtime.service.intake import TaskOptions, local_user
 from remit.runtime.service.tasks import Tasks
@@ -75,7 +76,7 @@ class Place:
         if self._store or file is None:
             return Tasks(open_store(self._store, create=False))
         if file.lower().endswith(".toml"):
-            return Tasks(open_store(store_named_in(Path(file).expanduser()), create=False))
+            return Tasks(open_store(store_named_in(expand_home(file)), create=False))
         return Tasks(backend_of(self.named).store)
 
     def agent_of(self, task_id: str) -> Agent[Any]:

@@ -1,12 +1,12 @@
 """The files that a comparison's flags name: users' patterns and scorers, and the reports."""
 
-from pathlib import Path
 from typing import Any
 
 from remit.agent import Agent
 from remit.cli.terminal import note
 from remit.config.python import load_python, split_reference
 from remit.core.errors import RemitError, UsageError, did_you_mean
+from remit.core.paths import expand_home
 from remit.internals import setup_of
 from remit.patterns import Pattern
 from remit.patterns.catalogue import find_pattern
@@ -33,9 +33,9 @@ def scorer_named(name: str | None) -> Any:
 
 def check_outputs(*files: str | None, source: str | None = None) -> None:
     """Before the run, since a mistyped path should not cost its results."""
-    taken = [Path(source).expanduser().resolve()] if source else []
+    taken = [expand_home(source).resolve()] if source else []
     for file in filter(None, files):
-        path = Path(file).expanduser().resolve()
+        path = expand_home(file).resolve()
         if path.is_dir() or not path.parent.is_dir():
             cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
             raise UsageError(f"Cannot write {file}: {cause}.")
@@ -46,7 +46,7 @@ def check_outputs(*files: str | None, source: str | None = None) -> None:
 
 def save(file: str, text: str, encoding: str = "utf-8") -> None:
     try:
-        Path(file).expanduser().write_text(text, encoding, newline="")
+        expand_home(file).write_text(text, encoding, newline="")
     except OSError as error:
         raise RemitError(f"Cannot write {file}: {error.strerror}.") from None
     note(f"Wrote {file}")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from rich import progress as bars
@@ -12,6 +11,7 @@ from remit.cli.agents import Place, agent_file
 from remit.cli.invocation import Invocation
 from remit.cli.terminal import INTERRUPTED, errors, note
 from remit.config.toml import search_named_in
+from remit.core.paths import expand_home
 from remit.internals import backend_of
 from remit.knowledge import Knowledge, Progress
 from remit.knowledge.base import settings_of
@@ -49,7 +49,7 @@ def _as_the_agent_has_it(place: Place) -> tuple[str | None, dict[str, Any]]:
     if (file := agent_file(place.file)) is None:
         return None, {}
     if file.lower().endswith(".toml"):
-        return None, search_named_in(Path(file).expanduser())
+        return None, search_named_in(expand_home(file))
     return settings_of(own) if (own := place.named.knowledge) else (None, {})
 
 

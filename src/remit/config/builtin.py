@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from remit import tools
 from remit.core.errors import UsageError, did_you_mean
+from remit.core.paths import expand_home
 from remit.core.tool import Tool
 
 
@@ -75,7 +76,7 @@ def _build(kind: _Kind, entry: Any, folder: Path) -> Tool | list[Tool]:
         if name != key:
             value = _from_environment(key, value)
         if name in _PATHS and isinstance(value, str) and value and "://" not in value:
-            value = folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+            value = folder / expand_home(value)
         options[name] = value
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in options:

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.runtime.origin import ScriptReachedItsWork, loading
 
 
@@ -14,8 +15,8 @@ def split_reference(reference: str) -> tuple[Path, str | None]:
     """`FILE:NAME` or `FILE`. A colon after a drive letter belongs to the file."""
     file, _, name = reference.rpartition(":")
     if file and name.isidentifier():
-        return Path(file).expanduser(), name
-    return Path(reference).expanduser(), None
+        return expand_home(file), name
+    return expand_home(reference), None
 
 
 def load_python(path: Path) -> dict[str, Any]:

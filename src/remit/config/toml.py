@@ -1,6 +1,7 @@
 """`remit.toml`: an agent without code. Paths in it are relative to the file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,16 +18,20 @@ from remit.config.python import load_python, split_reference
 from remit.core.budget import Budget
 from remit.core.errors import UsageError, did_you_mean, naming
 from remit.core.model import Model, Settings
+from remit.core.paths import expand_home
 from remit.core.store import Store
 from remit.core.tool import Tool
 from remit.core.values import Frozen, explain
 from remit.patterns.catalogue import find_pattern
 from remit.runtime.asking.router import RateLimit
 from remit.runtime.service.tasks import DEFAULT_NAME
-from remit.text.decoding import read_settings_file
+from remit.text.decoding import check_settings, read_settings_file
 
 FORMAT = 1
 MAX_BYTES = 2**20
+MAX_KEY_PARTS = 100
+# tomllib's time and memory grow with the square of a dotted key's length.
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 _MODEL_OPTIONS = (
     "base_url",
     "api_key_env",
@@ -91,10 +96,14 @@ def _naming(path: Path) -> Iterator[None]:
             yield
         except ValidationError as error:
             raise UsageError(f"{explain(error)}.") from None
+        except OSError as error:
+            raise UsageError(f"a path in it cannot be used: {error.strerror}.") from None
 
 
 def _parse(path: Path) -> _File:
     text = read_settings_file(path, MAX_BYTES)
+    if _LONG_KEY.search(text):
+        raise UsageError(f"a key has over {MAX_KEY_PARTS} dotted parts.")
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -104,6 +113,7 @@ def _parse(path: Path) -> _File:
         raise UsageError(f"this is not valid TOML: {error}.{advice}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"it cannot be read: {error}.") from None
+    check_settings(table)
     if table.get("version", FORMAT) != FORMAT:
         raise UsageError(f"it has version = {table['version']!r}, and this remit reads version {FORMAT}.")
     _check_keys(table, _File.model_fields, None)
@@ -132,7 +142,7 @@ def _build(file: _File, folder: Path) -> Agent[Any]:
     load = cache(load_python)
 
     def place(path: str | Path) -> Path:
-        return folder / Path(path).expanduser()
+        return folder / expand_home(path)
 
     def find(reference: str) -> list[Any]:
         path, name = split_reference(reference)
@@ -193,7 +203,7 @@ def _more_tools(file: _File, folder: Path) -> list[Any]:
         own = {name: entry for name, entry in file.mcp.items() if entry.keys() & {"command", "url"}}
         if file.mcp_servers:
             added = {name: entry for name, entry in file.mcp.items() if name not in own}
-            tools += mcp.mcp_servers(folder / Path(file.mcp_servers).expanduser(), added)
+            tools += mcp.mcp_servers(folder / expand_home(file.mcp_servers), added)
         tools += [
             mcp.from_table(name, t, folder) for name, t in (own if file.mcp_servers else file.mcp).items()
         ]
@@ -209,7 +219,7 @@ def _knowledge(search: Mapping[str, Any], store: Store) -> Any:
 def _store(file: _File, folder: Path) -> str | None:
     if not file.store or file.store == ":memory:" or "://" in file.store:
         return file.store
-    return str(folder / Path(file.store).expanduser())
+    return str(folder / expand_home(file.store))
 
 
 def _model(name: str, options: dict[str, Any], folder: Path) -> Model:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from remit.core.errors import UsageError
@@ -55,5 +56,6 @@ class Column:
         return found[0] if found else None
 
 
+@lru_cache(maxsize=1024)  # Every row has the same names.
 def _plain(header: str) -> str:
     return re.sub(r"[\W_]+", "", str(header).casefold()) or header

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.core.values import Json, map_strings, whole_characters
 from remit.evals.columns import Column
 from remit.evals.spreadsheets import Table
@@ -17,6 +18,7 @@ Row: TypeAlias = Mapping[str, Any]
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Row]
 
 MAX_FILE_BYTES = 128 * 2**20
+MAX_ROWS = 500_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -40,7 +42,7 @@ class Dataset:
 def read_dataset(source: Source, goal: Column, expected: Column) -> Dataset:
     rows: Iterable[tuple[str, object]]
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
+        path = expand_home(source)
         name, text = whole_characters(path.name), _read(path)
         is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith('{"')
         rows = _json_rows(text, name) if is_json else Table(text, name, (goal, expected))
@@ -92,6 +94,8 @@ def _json_rows(text: str, name: str) -> Iterator[tuple[str, object]]:
 
 
 def _case(number: int, place: str, row: object, goal: Column, expected: Column) -> Case:
+    if number > MAX_ROWS:
+        raise UsageError(f"{place}: the dataset is over the limit of {MAX_ROWS:,} rows. Give a part of it.")
     if not isinstance(row, Mapping):
         raise UsageError(f'{place} is not an object, such as {{"question": "2 + 2?", "answer": 4}}.')
 
@@ -101,7 +105,10 @@ def _case(number: int, place: str, row: object, goal: Column, expected: Column) 
         blank = found is None or found == [] or (isinstance(found, str) and not found.strip())
         if blank and required:
             raise UsageError(f'{place}: "{name}" is empty. Fill it in, or remove the row.')
-        return map_strings(found, whole_characters)
+        try:
+            return map_strings(found, whole_characters)
+        except RecursionError:
+            raise UsageError(f'{place}: "{name}" nests too deeply.') from None
 
     text = value(goal, True)
     if not isinstance(text, str | int | float):

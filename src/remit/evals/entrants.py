@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from remit.agent import Agent
 from remit.core.errors import RemitError, UsageError
+from remit.core.paths import expand_home
 from remit.core.policy import Policy
 from remit.core.status import ENDED, RUNNABLE
 from remit.core.task import Task
@@ -79,7 +79,7 @@ async def print_of(agent: Agent[Any], entrant: Entrant) -> str:
         raise
     except Exception as error:
         raise RemitError(f"The agent could not be set up. {describe(error, setup.secrets)}") from None
-    return fingerprint(entrant.label, setup, workspace and Path(workspace).expanduser().resolve())
+    return fingerprint(entrant.label, setup, workspace and expand_home(workspace).resolve())
 
 
 def ending_of(task: Task[Any]) -> str:

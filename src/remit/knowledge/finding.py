@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.knowledge.checks import printable
 from remit.knowledge.reading import MAX_FILE_BYTES, Unreadable, is_supported
 
@@ -57,7 +58,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """One spelling for each file, however it was reached. A link keeps its own name."""
     if not isinstance(path, str | os.PathLike) or not (text := os.fspath(path)) or "\0" in text:
         raise UsageError(f"{path!r:.80} is not a path. Give each file or folder as an argument of its own.")
-    full = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+    full = expand_home(text).absolute()
     if os.path.isdir(full):  # noqa: PTH112 (Path.is_dir raises on a long name)
         return Path(os.path.realpath(full))
     return Path(os.path.realpath(full.parent), full.name)

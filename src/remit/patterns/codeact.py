@@ -15,6 +15,7 @@ from pydantic import Field
 from remit.core.budget import Budget
 from remit.core.messages import Message
 from remit.core.model import Reply
+from remit.core.paths import expand_home
 from remit.core.task import Call
 from remit.core.values import as_text, shorten
 from remit.runtime.episode import Episode, Result
@@ -61,7 +62,7 @@ async def codeact(
     `seconds` and `output_chars` limit each snippet. `files` grants folders to read, by their path inside,
     and `env` the host's variables of those names. What code does with a `network` does not pass the gate.
     """
-    folders = {inside: folder.expanduser().absolute() for inside, folder in files.items()}
+    folders = {inside: expand_home(folder).absolute() for inside, folder in files.items()}
     variables = {name: os.environ[name] for name in env if name in os.environ}
     terms = Sandbox(sandbox, seconds, memory_mb, output_chars, folders, variables, network)
     if files or network:

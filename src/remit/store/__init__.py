@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from remit.core.errors import UsageError, needs_extra
+from remit.core.paths import expand_home
 from remit.core.store import Store
 from remit.store.postgres.address import SCHEMES, Address
 from remit.store.sqlite import SqliteStore
@@ -24,7 +25,7 @@ def open_store(location: str | os.PathLike[str] | None, *, create: bool = True) 
             f'The store "{name.partition(":")[0]}://..." is not supported. '
             'Give a file path, ":memory:", or a postgresql:// URL as text.'
         )
-    return SqliteStore(name if name == ":memory:" else str(Path(name).expanduser().absolute()), create)
+    return SqliteStore(name if name == ":memory:" else str(expand_home(name).absolute()), create)
 
 
 def _postgres(address: Address) -> Store:

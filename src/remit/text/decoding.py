@@ -6,6 +6,9 @@ from pathlib import Path
 
 from remit.core.errors import UsageError
 
+MAX_SETTINGS_DEPTH = 100
+
+_UNUSABLE = re.compile("[\0\ud800-\udfff]")
 _SAMPLE_BYTES = 32_768
 
 # The UTF-32 marks come first because the little-endian one begins with UTF-16's.
@@ -68,6 +71,17 @@ def read_settings_file(path: Path, max_bytes: int) -> str:
         raise
     except (OSError, ValueError) as error:
         raise UsageError(f"it cannot be read: {error}.") from None
+
+
+def check_settings(value: object, depth: int = 0) -> None:
+    """Refuse what a settings file can spell, and no path, command or variable can hold."""
+    if depth > MAX_SETTINGS_DEPTH:
+        raise UsageError(f"it nests over {MAX_SETTINGS_DEPTH} levels deep.")
+    if isinstance(value, str) and _UNUSABLE.search(value):
+        raise UsageError(f"{value[:60]!a} holds an escape that is no character. Remove it.")
+    if isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            check_settings(item, depth + 1)
 
 
 def _is_binary(text: str) -> bool:

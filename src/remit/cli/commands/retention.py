@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option, Typer
 
 from remit.cli import options as o
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.text.wording import counted
 
 commands = Typer(rich_markup_mode=None)
@@ -146,7 +147,7 @@ def _new_file(name: str) -> Iterator[IO[str]]:
     import tempfile
     from pathlib import Path
 
-    path = Path(name).expanduser()
+    path = expand_home(name)
     if path.exists():  # It may be the only copy of tasks that have been deleted since.
         raise UsageError(f"{path} already exists. Choose another name, or remove it first.")
     try:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.knowledge.embedding.embedder import EmbeddingError
 
 GRAPHS = ("onnx/model.onnx", "model.onnx")
@@ -20,7 +21,7 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 def identify(source: str | Path) -> str:
     """A repository's name, or a folder's absolute path: the same model from any working directory."""
-    path = Path(source).expanduser()
+    path = expand_home(source)
     if isinstance(source, str) and _REPOSITORY.fullmatch(source) and not path.is_dir():
         return source
     return str(path.resolve())

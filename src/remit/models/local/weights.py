@@ -9,6 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.core.values import digest
 
 DEFAULT = "Qwen/Qwen3-4B-GGUF"
@@ -36,7 +37,7 @@ def cache_folder() -> Path:
 def find_weights(source: str) -> Weights:
     if not source:
         return _embedded()
-    path = Path(source).expanduser()
+    path = expand_home(source)
     if path.is_file():
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":

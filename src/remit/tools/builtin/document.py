@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Annotated, get_args
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.core.tool import Tool, ToolError
 from remit.text.writing import Format, render
 from remit.tools.builtin.options import before_approval, checked
@@ -16,7 +17,7 @@ from remit.tools.workspace.folder import Folder
 @checked
 def document_tool(folder: str | Path, *, name: str = "write_document", scopes: Sequence[str] = ()) -> Tool:
     """A tool that writes documents inside `folder`, which must exist. A path's ending chooses the format."""
-    root = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+    root = expand_home(folder).absolute()
     if not folder or not os.path.isdir(root):  # noqa: PTH112 (Path.is_dir raises on a long name)
         raise UsageError(f'"{folder}" is not a folder. Create it, or name another.')
 

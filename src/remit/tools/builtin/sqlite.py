@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.core.tool import ToolError
 from remit.core.values import Json, shorten
 
@@ -28,7 +29,7 @@ class Sqlite:
     """
 
     def __init__(self, path: str | os.PathLike[str], timeout: float) -> None:
-        file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+        file = expand_home(path).absolute()
         if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on a long name)
             # A mistyped connection string may hold a password.
             shown = "" if set("=@") & set(str(path)) or "://" in str(path) else f' "{path}"'

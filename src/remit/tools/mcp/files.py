@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from remit.core.errors import UsageError, did_you_mean, naming
+from remit.core.paths import expand_home
 from remit.core.values import as_text, map_strings
-from remit.text.decoding import read_settings_file
+from remit.text.decoding import check_settings, read_settings_file
 from remit.tools.mcp.settings import ServerSettings, ToolSettings
 from remit.tools.mcp.source import MCPServer
 
@@ -39,7 +40,7 @@ def mcp_servers(
 
     `settings` adds MCPServer's arguments by server name, or leaves a server out with {"disabled": True}.
     """
-    file, added = Path(path).expanduser(), settings or {}
+    file, added = expand_home(path), settings or {}
     with naming(file):
         entries = _entries(file)
         for name in added.keys() - entries.keys():
@@ -88,7 +89,7 @@ def _project_of(file: Path) -> Path:
 
 
 def _entries(file: Path) -> dict[str, Any]:
-    document = _parse(file)
+    check_settings(document := _parse(file))
     top = document if isinstance(document, dict) else {}
     nested = top["mcp"] if isinstance(top.get("mcp"), dict) else {}
     found = [t for t in (top.get("mcpServers"), top.get("servers"), nested.get("servers")) if t is not None]

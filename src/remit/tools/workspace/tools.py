@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path, PurePath
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.core.tool import Tool, ToolError
 from remit.core.values import shorten, whole_characters
 from remit.text.decoding import decode_text
@@ -27,7 +28,7 @@ def workspace_tools(root: str | os.PathLike[str], *, hidden: Sequence[Path] = ()
         hidden: SQLite databases that the tools must never list or open. They need not exist yet.
     """
     # Made absolute now, so that the host may change its working directory later.
-    base = Path(os.path.expanduser(root)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+    base = expand_home(root).absolute()
     stores = [Path(path).absolute() for path in hidden]
     if not os.fspath(root) or not os.path.isdir(base):  # noqa: PTH112 (Path.is_dir raises on a long name)
         raise UsageError(f'The workspace "{os.fspath(root)}" is not a folder. Create it, or name another.')
