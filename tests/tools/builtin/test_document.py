@@ -150,8 +150,9 @@ def test_odd_text_still_makes_a_document_that_opens(text):
         ("> " * 200 + "a", "nest over"),
         ("- " * 200 + "a", "nest over"),
         ("|a" * 64 + "\n" + "|-" * 64, "63"),
+        ("|a" * 50 + "\n" + "|-" * 50 + "\n|b" * 700, "33,333 paragraphs and table cells"),
     ],
-    ids=["long", "quotes", "lists", "wide"],
+    ids=["long", "quotes", "lists", "wide", "cells"],
 )
 def test_text_past_a_limit_is_refused_and_nothing_is_written(tmp_path, text, cause):
     assert cause in use(document_tool(tmp_path), path="a.docx", markdown=text).error.message

@@ -62,6 +62,7 @@ def parse(markdown: str) -> tuple[MarkdownIt, list[Token]]:
     parser = _Parser("js-default", {"breaks": True, "maxNesting": MAX_DEPTH + 5}).disable("reference")
     parser.block.ruler.before("table", "limits", _within_limits)
     tokens = parser.parse(_CONTROL.sub("", whole_characters(markdown)))
+    _check_count(tokens)
     for token in tokens:
         for child in token.children or ():
             if child.type == "image":
@@ -74,9 +75,13 @@ def parse(markdown: str) -> tuple[MarkdownIt, list[Token]]:
 def _within_limits(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if state.level > MAX_DEPTH:  # further down, the parser would drop text without a word
         raise ValueError(f"its lists or quotations nest over {MAX_DEPTH // 2} deep")
-    if len(state.tokens) > MAX_TOKENS:
-        raise ValueError(f"it has over {MAX_TOKENS // 3:,} paragraphs and table cells")
+    _check_count(state.tokens)
     return False
+
+
+def _check_count(tokens: Sequence[Token]) -> None:
+    if len(tokens) > MAX_TOKENS:
+        raise ValueError(f"it has over {MAX_TOKENS // 3:,} paragraphs and table cells")
 
 
 def blocks(tokens: Sequence[Token]) -> Iterator[Block]:
