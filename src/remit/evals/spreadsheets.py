@@ -3,10 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 
+from remit.core.errors import UsageError
+from remit.evals.columns import Column
 from remit.evals.results import Evaluation
+from remit.runtime.service.intake import MAX_TEXT
 
 _HEADER_WITHIN = 50
 _LINE = re.compile(r".*\n|.+")
@@ -18,6 +22,63 @@ _NOT_KEPT_AS_TEXT = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+class Table:
+    """The rows under the first line that names the columns, whichever delimiter makes it do so."""
+
+    def __init__(self, text: str, name: str, columns: Sequence[Column]) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
+        declared = _DECLARED.match(text)
+        self._text, self._name = "\n" + text[declared.end() :] if declared else text, name
+        self._columns = columns
+        candidates = [
+            (sum(bool(column.matches(cells)) for column in columns), line, delimiter, cells)
+            for delimiter in (declared[1] if declared else ",;\t|")
+            for line, cells in self._opening(delimiter)
+        ]
+        if not candidates:
+            raise UsageError(f"{name} has no rows.")
+        _, self._header_line, self.delimiter, self._headers = max(
+            candidates, key=lambda c: (c[0], c[0] > 0 or sum(map(bool, c[3])) > 1, -c[1], len(c[3]))
+        )
+
+    def __iter__(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each row with its place in the file."""
+        headers = self._headers
+        for column in self._columns:
+            column.find(headers, f"{self._name}, line {self._header_line}")
+        for line, cells in self._records(self.delimiter, strict=True):
+            place = f"{self._name}, line {line}"
+            if line <= self._header_line or cells == headers:  # Files that were joined repeat the header.
+                continue
+            if any(cells[len(headers) :]):
+                raise UsageError(
+                    f"{place} has {len(cells)} cells, and the header has {len(headers)}. "
+                    f"Put quotes around a cell that holds {self.delimiter!r}."
+                )
+            cells += [""] * (len(headers) - len(cells))
+            yield place, {header: cell for header, cell in zip(headers, cells, strict=False) if header}
+
+    def _opening(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+        with suppress(UsageError):  # Under the wrong delimiter, anything may happen.
+            yield from islice(self._records(delimiter, strict=False), _HEADER_WITHIN)
+
+    def _records(self, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+        # Without `strict`, one stray quote would silently swallow the rows after it.
+        source = (line[0] for line in _LINE.finditer(self._text))  # StringIO takes four bytes a character.
+        reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        line = 1
+        try:
+            for record in reader:
+                if any(cells := [cell.strip() for cell in record]):
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise UsageError(
+                f"{self._name}, line {line} cannot be read ({error}). "
+                'A cell that starts with a quote must end with one, and a quote inside it is written "".'
+            ) from None
 
 
 def to_csv(evaluation: Evaluation) -> str:
