@@ -26,6 +26,7 @@ from remit.store.sqlite import SqliteStore
 P = ParamSpec("P")
 T = TypeVar("T")
 
+AT_ONCE, AT_ONCE_IN_TURN = 1_000, 2
 _SHORT_JOURNAL = 100
 
 
@@ -134,7 +135,7 @@ class Service:
 
 
 def _room_for(agent: Agent[Any]) -> int:
-    return 2 if serves_in_turn(agent) else 1000
+    return AT_ONCE_IN_TURN if serves_in_turn(agent) else AT_ONCE
 
 
 def _racer(agent: Agent[Any]) -> Tasks[Any]:

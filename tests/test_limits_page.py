@@ -1,0 +1,145 @@
+"""Every number in the tables of docs/limits.md is the source's."""
+
+import re
+from inspect import signature
+from pathlib import Path
+
+from remit import Budget, Caller, tools
+from remit.config import toml
+from remit.core import claims, guard, knowledge, names, values
+from remit.core.tool import ToolSpec
+from remit.evals import datasets
+from remit.knowledge import checks, finding, memory, project, recalling, searching
+from remit.knowledge.reading import limits as reading
+from remit.mcp import desk, transports
+from remit.models import transport
+from remit.patterns import codeact, react
+from remit.runtime import gate
+from remit.runtime.asking import loops, steps
+from remit.runtime.service import intake, records
+from remit.sandbox import bubblewrap, interpreter
+from remit.server import Options, connection, inputs, metrics, paging, service
+from remit.server import guard as routes
+from remit.server.routes import races
+from remit.store import database
+from remit.store.postgres import database as postgres
+from remit.testing import replaying
+from remit.text import decoding
+from remit.text.writing import as_docx, blocks
+from remit.tools.builtin import calculator, fetch, mail, reach, sql, sqlite_child, webhook
+from remit.tools.mcp import files, listing, process
+from remit.tools.mcp import tool as mcp_tool
+from remit.tools.workspace import folder, search
+from remit.worlds import simulating
+
+UNITS = {"KiB": 2**10, "MiB": 2**20, "MB": 10**6, "days": 86_400}
+
+
+def bound(model, field):
+    schema = model.model_json_schema()["properties"][field]
+    return next(schema[key] for key in ("maximum", "maxLength", "maxItems") if key in schema)
+
+
+def longest(tool, parameter):
+    return tool.spec.parameters["properties"][parameter]["maxLength"]
+
+
+def defaults(function, *parameters):
+    return [signature(function).parameters[name].default for name in parameters]
+
+
+SECONDS, MEMORY_MB, PRINTED = defaults(codeact.codeact.function, "seconds", "memory_mb", "output_chars")
+VALUE = [values.MAX_VALUE_BYTES, values._PADDING]
+SOURCE = {
+    "A goal": [intake.MAX_TEXT],
+    "The name of": [max(n for n in range(1_000) if names.is_name("a" * n))],
+    "A caller's id": [bound(Caller, "id")],
+    "The context": VALUE,
+    "History": [intake.MAX_REQUEST_BYTES, intake.MAX_REQUEST_BYTES // 2],
+    "A call's arguments": VALUE,
+    "A provider's reply": [transport.MAX_REPLY_BYTES, steps.MAX_CALLS_PER_REPLY],
+    "Invalid turns": [loops.MAX_INVALID_TURNS, react._MAX_EMPTY_REPLIES],
+    "Proposed calls": [gate.MAX_DENIALS],
+    "Crashes": [gate.MAX_INTERRUPTIONS],
+    "`max_retries`": [bound(Budget, "max_retries")],
+    "A tool's `timeout`": [bound(ToolSpec, "timeout")],
+    "Values in a": [guard._MAX_VALUES],
+    "Figures": [claims.MAX_CLAIMS],
+    "Tasks in one": [records.MAX_LISTED],
+    "A file read": [folder.MAX_FILE_BYTES],
+    "A path": [folder.MAX_PATH_CHARS],
+    "A query": [search.MAX_QUERY_CHARS, calculator.MAX_CHARS],
+    "Arithmetic": [calculator.MAX_DEPTH, calculator.MAX_DIGITS, calculator.MAX_EXPONENT_DIGITS],
+    "Files and folders": [folder.MAX_ENTRIES],
+    "Text in one search": [search.MAX_SEARCH_BYTES, search.MAX_PASSAGES],
+    "A document": [reading.MAX_FILE_BYTES, reading.MAX_TEXT_CHARS, reading.MAX_CHUNKS],
+    "A DOCX": [reading.MAX_UNPACKED_BYTES, reading.MAX_XML_DEPTH],
+    "A PDF": [reading.MAX_PDF_PAGES, reading.MAX_PDF_SECONDS, reading.MAX_PDF_MEMORY_BYTES],
+    "A passage": [reading.CHUNK_CHARS, reading.CHUNK_CHARS // reading.UNSPACED_WEIGHT],
+    "Files in one import": [finding.MAX_FILES],
+    "An uploaded file": [checks.MAX_NAME_CHARS],
+    "A search": [searching.MAX_QUERY_CHARS, searching.MAX_HITS],
+    "Words of a query": [searching.MAX_TERMS],
+    "Standing": [project.MAX_INSTRUCTION_CHARS],
+    "A memory": [memory.MAX_MEMORY_CHARS],
+    "Memories in force": [knowledge.MAX_MEMORIES],
+    "Memories given": [recalling.MAX_RECALLED, recalling.MAX_RECALLED_CHARS],
+    "Fetch: an address": [reach.MAX_URL_CHARS],
+    "Fetch: a page": [*defaults(tools.fetch_tool, "max_bytes"), fetch.MAX_TEXT_CHARS],
+    "Fetch: redirects": [fetch.MAX_REDIRECTS],
+    "Web search": [longest(tools.searxng_tool("http://localhost"), "query")],
+    "SQL: a statement": [sql.MAX_SQL_CHARS],
+    "SQL: a result": defaults(tools.sql_tools, "max_rows", "max_chars"),
+    "SQL: SQLite": [sqlite_child.MAX_MEMORY_BYTES],
+    "Webhook": [
+        webhook.MAX_TEXT_CHARS,
+        longest(tools.webhook_tool("http://localhost", format="discord"), "text"),
+    ],
+    "Email": [mail.MAX_RECIPIENTS, mail.MAX_SUBJECT_CHARS, mail.MAX_BODY_CHARS],
+    "A written": [blocks.MAX_CHARS, blocks.MAX_TOKENS // 3, blocks.MAX_DEPTH // 2, as_docx._MAX_COLUMNS],
+    "A snippet": [SECONDS, MEMORY_MB * 2**20],
+    "What a snippet prints": [PRINTED],
+    "What a snippet passes": [interpreter.MAX_MESSAGE_BYTES],
+    "Failed calls": [codeact._MAX_FAILED_CALLS],
+    "`/tmp`": [bubblewrap._SCRATCH_BYTES],
+    "A message from": [process.MAX_MESSAGE_BYTES],
+    "A server's list": [listing.MAX_TOOLS, listing.MAX_PAGES],
+    "A server's tool": [mcp_tool.MAX_DEFINITION_BYTES],
+    "A server's description": [mcp_tool.MAX_DESCRIPTION],
+    "A message to": [transports.MAX_REQUEST_BYTES],
+    "Tasks that `remit mcp`": [desk.MAX_RUNNING],
+    "A request's body": [routes.MAX_JSON_BYTES, routes._MAX_ANONYMOUS_BYTES],
+    "The wait for a request": [connection.HEADER_SECONDS],
+    "Silence": [inputs._BODY_PATIENCE],
+    "Requests a minute": [Options().rate_limit],
+    "Tasks of one agent": [service.AT_ONCE, service.AT_ONCE_IN_TURN],
+    "Queued tasks": [Options().max_queued],
+    "Open streams": [Options().max_streams],
+    "Items in a page": [paging.Limit.__metadata__[0].metadata[-1].le],
+    "Patterns in a race": [bound(races.RaceRequest, "patterns")],
+    "Values of one label": [metrics.MAX_LABEL_VALUES],
+    "`remit.toml`": [toml.MAX_BYTES, toml.MAX_KEY_PARTS, decoding.MAX_SETTINGS_DEPTH],
+    "An `mcpServers` file": [files.MAX_BYTES, decoding.MAX_SETTINGS_DEPTH],
+    "A dataset": [datasets.MAX_FILE_BYTES, datasets.MAX_ROWS],
+    "A saved task": [replaying.MAX_FILE_BYTES],
+    "A world's metrics": [simulating.MAX_VALUES],
+    "The wait for a locked": [database.LOCK_WAIT],
+    "The wait for a PostgreSQL": [postgres.OUTAGE_SECONDS],
+    "A SQLite store": [database.MAX_REWRITTEN_BYTES],
+}
+
+
+def stated():
+    page = (Path(__file__).parent.parent / "docs/limits.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (?!What \|)(.+?) \| (.+?) \|", page.partition("## What has no limit")[0], re.M)
+    return {
+        what: [
+            int(n.replace(",", "")) * UNITS.get(unit, 1) for n, unit in re.findall(r"(\d[\d,]*) ?(\w*)", cell)
+        ]
+        for what, cell in rows
+    }
+
+
+def test_the_page_gives_the_numbers_of_the_source():
+    found = {next((key for key in SOURCE if what.startswith(key)), what): n for what, n in stated().items()}
+    assert found == SOURCE
