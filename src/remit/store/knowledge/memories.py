@@ -28,7 +28,8 @@ class SqlMemories:
             if db.execute("SELECT 1 FROM memories WHERE id = ?", (memory.id,)).fetchone():
                 return _first(db, scope, "id = ?", memory.id) or memory
             same = f"{_IN_FORCE} AND text = ? AND trusted >= ? AND coalesce(expires, 0) = ?"
-            kept = _first(db, scope, same, now, memory.text, int(memory.trusted), expires or 0)
+            values = (now, memory.text, int(memory.trusted), expires or 0, memory.text[:40])
+            kept = _first(db, scope, f"{same} AND substr(text, 1, 40) = ?", *values)  # As it is indexed.
             if kept is None:
                 _require_room(db, scope, now, freed=supersedes)
                 db.execute(
@@ -132,8 +133,9 @@ def _lend(db: Connection, scope: Scope, id: str, task: str) -> bool:
 
 
 def _require_room(db: Connection, scope: Scope, now: float, freed: str | None) -> None:
-    query = f"SELECT count(*) FROM memories WHERE {_KEPT} AND {_IN_FORCE} AND id != ?"
-    if db.execute(query, (*astuple(scope), now, freed or "")).fetchone()[0] >= MAX_MEMORIES:
+    query = f"SELECT count(*) FROM memories WHERE {_KEPT} AND {_IN_FORCE}"
+    (count,) = db.execute(query, (*astuple(scope), now)).fetchone()
+    if count - bool(freed and _first(db, scope, f"{_IN_FORCE} AND id = ?", now, freed)) >= MAX_MEMORIES:
         raise UsageError(
             f"This {scope.kind} scope has {MAX_MEMORIES:,} memories in force, which is the limit. "
             "Forget or supersede some."
