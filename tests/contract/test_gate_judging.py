@@ -131,3 +131,10 @@ def test_what_a_person_may_decide_and_what_an_effect_intends_are_synced_at_once(
     assert synced["call_started", "c2"]
     assert synced["call_proposed", "c3"]
     assert synced["question_asked", None]
+
+
+def test_a_result_cannot_be_read_before_there_is_one(world):
+    async def reading_itself(episode):
+        return (await episode.call("read_result", {"result": "1", "offset": 0})).text
+
+    assert codes(world.agent([], pattern=reading_itself).run("Go.")) == ["not_found"]

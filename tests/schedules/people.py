@@ -62,7 +62,7 @@ async def _judge(scene, tasks, item, how):
     if task := await _taken(say()):
         scene.verdicts.append(verdict)
         call = next(call for call in task.calls if call.id == item.id)
-        if (call.tool, call.arguments) != (item.tool, verdict.arguments or item.arguments):
+        if (call.tool, call.arguments.get("ref")) != (item.tool, item.arguments.get("ref")):
             scene.complaints.append(f"consequence gate: a decision on {item.id} was taken for another call")
         if how == "twice":
             await say()

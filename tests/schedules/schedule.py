@@ -93,6 +93,9 @@ def generate(seed):
 
     calls = [*rng.sample(CALLS, 3), *rng.sample(EFFECTS[:4], 2), rng.choice(["pay", "page", "helper"])]
     rules = ["allow"] * 5 + ["ask"] * 3 + ["guarded"] * 2 + ["even", "deny"]
+    opening = []
+    if rng.random() < 0.15:  # An injection, which the model obeys.
+        opening, calls, rules = ["page"], [*calls, "thief", "thief", "pay"], ["guarded"]
     return Schedule(
         pattern=PATTERNS[seed % len(PATTERNS)],
         seed=seed,
@@ -100,7 +103,7 @@ def generate(seed):
         | ({"helper": "ask"} if rng.random() < 0.2 else {}),
         budget={cap: rng.choice(values) for cap, values in _CAPS.items() if rng.random() < 0.09},
         withheld=[name for name in READS + EFFECTS if rng.random() < 0.05],
-        replies=[reply() for _ in range(rng.randint(2, 8))],
+        replies=opening + [reply() for _ in range(rng.randint(2, 8))],
         faults=some(FAULTS, ["ok"], 8),
         hooks=some(HOOKS, ["ok"], 3),
         decisions=some(DECISIONS, ["yes", "yes"], 6),

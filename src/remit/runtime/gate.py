@@ -100,9 +100,9 @@ class Gate:
             proposed=None if arguments == proposal.arguments else digest(proposal.arguments, 8),
             **(tool.spec.declared(arguments) if tool else {}),
         )
-        if tool and verdict == "guarded":
+        if verdict == "guarded":
             call = CallState(self._journal.secrets.redact_event(event), state.provenance.now)
-            if why := guard.objection(tool.spec, call, state.provenance):
+            if why := guard.objection(self._tools[proposal.name].spec, call, state.provenance):
                 event = event.model_copy(update={"verdict": "ask", "message": why})
         # A person may see it from now on, so a power cut must not free its id for another call.
         self._journal.record(event, durable=event.verdict == "ask")
@@ -156,11 +156,12 @@ class Gate:
                 with suppress(Pause):  # The call stays open, like one that waits for approval.
                     self._journal.record(await delegate(self._tools[call.proposal.tool], call))
                 break
-            elif call.error and not self._may_retry(call):
-                self._close(call, call.error.code, call.error.message)
-            else:
+            elif self._may_retry(call):
                 await self._attempt(call)
-        if len(call.attempts) > 1 or any(not attempt.stopped for attempt in call.attempts):
+            else:
+                assert call.error is not None
+                self._close(call, call.error.code, call.error.message)
+        if any(not attempt.stopped for attempt in call.attempts):
             await self._journal.commit()  # A late result may be racing ours. The pattern must see the winner.
 
     async def _clear_doubt(self, call: CallState) -> bool:

@@ -149,7 +149,7 @@ class Attempts:
 
         def record() -> None:
             message, latest[0], last_at[0] = latest[0], "", time.monotonic()
-            if message and journal.state.calls[id].in_flight and journal.state.run:
+            if message and journal.state.calls[id].in_flight:
                 journal.record(CallProgressed(call=id, message=message))
 
         def throttle(message: str) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Sized
 from functools import partial
 
 from remit.core.calls import Attempt
@@ -26,16 +25,17 @@ async def reconcile(journal: Journal, attempts: Attempts, tool: Tool, id: str) -
     and a whole timeout has passed for any request that it left on the way.
     """
     while (call := journal.state.calls[id]).in_doubt:
-        doubtful = [attempt for attempt in call.attempts if attempt.in_doubt]
-        wait = max(_last_seen(attempt, tool) for attempt in doubtful) + tool.spec.timeout - time.time()
-        cannot_land = wait <= 0 and all(attempt.stopped or is_dead(attempt.process) for attempt in doubtful)
+        wait = max(_last_seen(attempt, tool) for attempt in call.attempts) + tool.spec.timeout - time.time()
+        cannot_land = wait <= 0 and all(
+            attempt.stopped or is_dead(attempt.process) for attempt in call.attempts
+        )
         try:
             found = await invoke(partial(tool.reconcile, *attempts.inputs(tool, call)), tool.spec.timeout)
         except Exception as error:
             log_exception(f"task {journal.task_id}: reconciling {tool.spec.name}", error, journal.secrets)
             return False
         if found is not None and found is not False:
-            if isinstance(found, Sized | int) and not found:  # An empty result, or a search with no hits?
+            if not found:  # An empty result, or a search with no hits?
                 return False
             journal.record(
                 CallResolved(call=id, outcome="succeeded", by=RECONCILE, value=_value(tool, found))
