@@ -156,6 +156,16 @@ def test_a_race_shows_a_denied_effect_beside_the_answer_that_claims_it():
     assert page.count('Refunded.</div><p class="caveat">not done: c1 refund') == 2
 
 
+def test_a_race_takes_the_callers_roles():
+    Path("a.toml").write_text('workspace = "."\n[toolsets]\nclerk = ["calculate"]')
+    flags = ["--agent", "a.toml", "--patterns", "react,direct", "--role", "clerk", "--json"]
+    with Provider(lambda request: "Done.") as provider:
+        done = run(provider, *REMIT, "race", "Add.", *flags)
+    assert [racer["task"]["caller"]["roles"] for racer in json.loads(done.stdout)["racers"]] == [
+        ["clerk"]
+    ] * 2
+
+
 def test_another_process_reuses_the_results_of_an_agent_with_documents_and_memory(monkeypatch):
     Path("shop.py").write_text(SHOP)
     Path("d.csv").write_text("question,answer\nSay 1,1\n")

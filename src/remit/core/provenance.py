@@ -51,7 +51,9 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class Passage:
+class Excerpt:
+    """One string or number of a source, with how far it is trusted."""
+
     name: str
     """The tool and the field that it came under."""
     text: str
@@ -94,7 +96,7 @@ class Source:
     """The only paths to which `trust` applies."""
     derived: Privacy = "public"
     """The privacy of what went into its call, which may have come out again."""
-    passages: list[Passage] | None = field(default=None, repr=False)
+    excerpts: list[Excerpt] | None = field(default=None, repr=False)
 
     @cached_property
     def folded(self) -> str:
@@ -178,9 +180,9 @@ class Provenance:
             may_be_respelt = is_address and source.trust >= Trust.TRUSTED
             if source.trust < at_least or not (may_be_respelt or needle in source.folded):
                 continue
-            for passage in self._passages(index):
-                is_better = passage.trust > best.trust and passage.trust >= at_least
-                if is_better and (trust := passage.trust_in(value, name, is_place)) > best.trust:
+            for excerpt in self._excerpts(index):
+                is_better = excerpt.trust > best.trust and excerpt.trust >= at_least
+                if is_better and (trust := excerpt.trust_in(value, name, is_place)) > best.trust:
                     privacy = max(source.privacy, source.derived, key=_BY_SECRECY.index)
                     best = Trace(trust, source.where, privacy)
             if best.trust == Trust.NAMED:
@@ -202,23 +204,23 @@ class Provenance:
                 trace = self.trace(text, f"{tool} {name}", call.moment, Trust.TRUSTED)
                 yield name, text, Trace(Trust.TRUSTED) if text in choices and not trace.trust else trace
 
-    def _passages(self, index: int) -> list[Passage]:
+    def _excerpts(self, index: int) -> list[Excerpt]:
         source = self.sources[index]
-        if source.passages is None:
+        if source.excerpts is None:
             # A result's trust can rest on earlier ones. Taken in order, a long chain of them needs no stack.
             for earlier in self.sources[self._read_up_to : index] if source.trust == Trust.TRUSTED else ():
-                if earlier.trust == Trust.TRUSTED and earlier.passages is None:
-                    earlier.passages = list(self._read(earlier))
+                if earlier.trust == Trust.TRUSTED and earlier.excerpts is None:
+                    earlier.excerpts = list(self._read(earlier))
                 self._read_up_to += 1
-            source.passages = list(self._read(source))
-        return source.passages
+            source.excerpts = list(self._read(source))
+        return source.excerpts
 
     def _append(self, source: Source, untrusted: bool) -> None:
         for kind in (source.privacy, "untrusted") if untrusted else (source.privacy,):
             self._first.setdefault(kind, self.now)
         self.sources.append(source)
 
-    def _read(self, source: Source) -> Iterator[Passage]:
+    def _read(self, source: Source) -> Iterator[Excerpt]:
         found, call = list(leaves(source.value)), source.call
         trust, named, unvouched = source.trust, set[str](), list[str]()
         vouched = {path for path, _ in found if _is_under(path, source.fields)}
@@ -241,9 +243,9 @@ class Provenance:
                 level = Trust.STEERED
             else:
                 level = Trust.NAMED if path in named else trust
-            yield Passage(path if words(path) or not call else call.proposal.tool, text, level, bool(call))
+            yield Excerpt(path if words(path) or not call else call.proposal.tool, text, level, bool(call))
         if names := "\n".join(dict.fromkeys(keys(source.value))):
-            yield Passage(
+            yield Excerpt(
                 "", names, Trust.UNTRUSTED if source.fields else min(trust, Trust.TRUSTED), bool(call)
             )
 

@@ -61,7 +61,7 @@ def _parts(value: object) -> list[object]:
         case Tool():
             return [value.spec, getattr(value, "_function", type(value))]
         case Router():
-            return [value._chains]
+            return [value.chains]
         case Model():
             options = getattr(value, "_options", {})
             return [value.name, {key: options[key] for key in sorted(options.keys() - _ONLY_FOR_CONNECTING)}]

@@ -16,7 +16,7 @@ from remit.models.framing import Framing
 from remit.models.thinking import ThinkTags, split_unopened
 
 Finish = Literal["stop", "length", "refusal"]
-Delta = tuple[Channel, str]
+Piece = tuple[Channel, str]
 
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _UNFINISHED = {
@@ -54,16 +54,16 @@ class Reader(ABC):
         self._tags = ThinkTags()
         self._reasoning: list[str] = []
         self._parts: list[list[str] | DraftCall | Opaque] = []
-        self._deltas: list[Delta] = []
+        self._deltas: list[Piece] = []
         self._halves: dict[Channel, str] = {}
 
-    def feed(self, chunk: bytes) -> list[Delta]:
+    def feed(self, chunk: bytes) -> list[Piece]:
         """Take the next bytes, and return the words that they add."""
         self._read_all(self.framing.feed(chunk))
         deltas, self._deltas = self._deltas, []
         return deltas
 
-    def close(self) -> tuple[list[Delta], Reply]:
+    def close(self) -> tuple[list[Piece], Reply]:
         """The last words, and the whole reply."""
         self._read_all(self.framing.close())
         try:
@@ -127,7 +127,7 @@ class Reader(ABC):
         except _MISSHAPEN:
             raise BadReply("it is not in this API's format") from None
 
-    def _emit(self, deltas: Iterable[Delta]) -> None:
+    def _emit(self, deltas: Iterable[Piece]) -> None:
         for channel, text in deltas:
             # JSON escapes let a server cut a character between the halves of its surrogate pair.
             text = self._halves.pop(channel, "") + text

@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 64
 """Their values must fit in one statement, and an older SQLite takes only 999."""
 
 
-class Standing(NamedTuple):
+class TaskRow(NamedTuple):
     n: int
     head: int
     lease_token: str | None
@@ -35,18 +35,18 @@ class Standing(NamedTuple):
     caller: str
 
 
-_STANDINGS = (
-    f"SELECT json_group_object(id, json_array({', '.join(Standing._fields)})) FROM tasks"
+_TASK_ROWS = (
+    f"SELECT json_group_object(id, json_array({', '.join(TaskRow._fields)})) FROM tasks"
     " WHERE id IN (SELECT value FROM json_each(?))"
 )
 
 
-def standings(db: sqlite3.Connection, task_ids: Sequence[str]) -> dict[str, Standing]:
-    (found,) = db.execute(_STANDINGS, [to_json(task_ids).decode()]).fetchone()
-    return {task_id: Standing(*row) for task_id, row in from_json(found).items()}
+def task_rows(db: sqlite3.Connection, task_ids: Sequence[str]) -> dict[str, TaskRow]:
+    (found,) = db.execute(_TASK_ROWS, [to_json(task_ids).decode()]).fetchone()
+    return {task_id: TaskRow(*row) for task_id, row in from_json(found).items()}
 
 
-def add(db: sqlite3.Connection, appends: Sequence[tuple[Append, Standing]]) -> None:
+def add(db: sqlite3.Connection, appends: Sequence[tuple[Append, TaskRow]]) -> None:
     events = [(task, event) for append, task in appends for event in append.events]
     insert(db, [(task.n, event) for task, event in events])
     heads = [(append.events[-1].seq, append.events[-1].at, task.n) for append, task in appends]

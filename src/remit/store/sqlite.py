@@ -9,7 +9,7 @@ from remit.core.status import Status
 from remit.core.store import Append, Lease
 from remit.core.values import shorten
 from remit.store import appending, finding
-from remit.store.appending import Standing
+from remit.store.appending import TaskRow
 from remit.store.database import Database
 from remit.store.journal import SqlJournal, held_by, taken_over
 
@@ -39,7 +39,7 @@ class SqliteStore(SqlJournal):
         self, task_id: str, events: Sequence[Event], status: Status, *, lease: Lease | None, durable: bool
     ) -> bool:
         with self.database.writing(durable) as db:
-            task = Standing(*self._row(db, task_id, ", ".join(Standing._fields)))
+            task = TaskRow(*self._row(db, task_id, ", ".join(TaskRow._fields)))
             if lease is not None and lease.token != task.lease_token:
                 raise taken_over(task_id)
             if events[0].seq != task.head + 1:
@@ -49,7 +49,7 @@ class SqliteStore(SqlJournal):
 
     def append_all(self, appends: Sequence[Append]) -> bool:
         with self.database.writing(any(append.durable for append in appends)) as db:
-            tasks = appending.standings(db, [append.task_id for append in appends])
+            tasks = appending.task_rows(db, [append.task_id for append in appends])
             if len(tasks) < len(appends):
                 return False
             pairs = [(append, tasks[append.task_id]) for append in appends]

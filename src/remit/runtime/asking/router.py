@@ -70,8 +70,8 @@ class Router:
             raise UsageError(f'model: unknown role "{role}"{did_you_mean(role, get_args(Role))}')
         if "default" not in roles:
             raise UsageError('model: roles need a "default", which serves every role that has no model.')
-        self._chains = {role: _resolve(chain) for role, chain in roles.items()}
-        self.models = [model for chain in self._chains.values() for model in chain]
+        self.chains = {role: _resolve(chain) for role, chain in roles.items()}
+        self.models = [model for chain in self.chains.values() for model in chain]
         providers = {_provider(model) for model in self.models}
         for provider in limits.keys() - providers:
             raise UsageError(f'limits: no model comes from "{provider}"{did_you_mean(provider, providers)}')
@@ -79,16 +79,16 @@ class Router:
 
     @property
     def default(self) -> Model:
-        return self._chains["default"][0]
+        return self.chains["default"][0]
 
     @property
     def long_context(self) -> list[Model]:
-        return self._chains.get("long_context", [])
+        return self.chains.get("long_context", [])
 
     def chain(self, role: Role) -> list[Model]:
         if role not in get_args(Role):
             raise UsageError(f'Unknown role "{role}"{did_you_mean(role, get_args(Role))}')
-        return self._chains.get(role, self._chains["default"])
+        return self.chains.get(role, self.chains["default"])
 
     def slot(self, model: Model, tokens: int) -> AbstractAsyncContextManager[None]:
         limit = self._limits.get(_provider(model))

@@ -26,7 +26,7 @@ class NotSent(ToolError):
 
 
 @dataclass(frozen=True)
-class Reply:
+class Received:
     status: int
     headers: httpx2.Headers
     charset: str | None
@@ -36,7 +36,7 @@ class Reply:
 
 async def exchange(
     request: httpx2.Request, *, max_bytes: int, timeout: float, proxy: str | None = None
-) -> Reply:
+) -> Received:
     """Raises NotSent, or ConnectionError once the request may have arrived. Neither names the address.
 
     `max_bytes` counts after decompression. `timeout` is for connecting only: the caller bounds the whole.
@@ -59,7 +59,7 @@ async def exchange(
             raise NotSent("The server cannot be reached.", code="unreachable", then="retry") from None
         except (httpx2.TransportError, httpx2.DecodingError, OSError):
             raise ConnectionError("The reply broke off, or is malformed.") from None
-    return Reply(
+    return Received(
         response.status_code,
         response.headers,
         response.charset_encoding,
@@ -110,7 +110,7 @@ class Service:
                 raise UsageError(f"the value for the header {name} must be one line of ASCII.")
             self._headers[name] = value.strip()
 
-    async def send(self, request: httpx2.Request, *, max_bytes: int, timeout: float) -> Reply:
+    async def send(self, request: httpx2.Request, *, max_bytes: int, timeout: float) -> Received:
         """As `exchange`, with the service's headers. Raises TimeoutError after `timeout`."""
         request.headers.update(self._headers)
         async with asyncio.timeout(timeout):

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from remit.core.tool import Tool, ToolError
 from remit.text.decoding import decode_text
 from remit.text.readable import readable
-from remit.tools.builtin.exchange import HEADERS, NotSent, Reply, exchange
+from remit.tools.builtin.exchange import HEADERS, NotSent, Received, exchange
 from remit.tools.builtin.options import MARGIN_SECONDS, Seconds, before_approval, checked
 from remit.tools.builtin.reach import Reach, Resolver
 from remit.tools.function import tool
@@ -59,7 +59,7 @@ def fetch_tool(
     """
     reach = Reach(hosts, private, resolver)
 
-    async def get(url: URL) -> Reply:
+    async def get(url: URL) -> Received:
         *others, last = (await reach.addresses(url))[:_MAX_ADDRESSES]
         for address in others:
             with suppress(NotSent):
@@ -109,7 +109,7 @@ def _pinned(url: URL, address: str) -> Request:
     )
 
 
-def _page(url: str, reply: Reply) -> Page:
+def _page(url: str, reply: Received) -> Page:
     if not 200 <= reply.status < 300:
         return Page(url=url, error=f"The server answered with status {reply.status}.")
     try:
@@ -129,7 +129,7 @@ def _page(url: str, reply: Reply) -> Page:
     return page
 
 
-def _decode(reply: Reply) -> str:
+def _decode(reply: Received) -> str:
     """UTF-8 and byte order marks show in the bytes. For the older character sets, the label is believed."""
     declared = _DECLARED.search(reply.body[:1024])
     label = (reply.charset or (declared[1].decode() if declared else "")).lower()
