@@ -146,9 +146,7 @@ class Site:
     @contextmanager
     def running(self, port=0):
         self.listening = None
-        config = uvicorn.Config(
-            self.app, http="h11", lifespan="off", ws="none", log_config=None, access_log=False
-        )
+        config = uvicorn.Config(self.app, lifespan="off", ws="none", log_config=None, access_log=False)
         self._server = Server(config, lambda listening: setattr(self, "listening", listening))
         with _listen("127.0.0.1", port) as listener, self._clients:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -22,8 +22,9 @@ _TELEPHONE = (
     r"\+\d[\d ().-]{7,18}\d|\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}\b"
     r"|0[1-9]\d{0,3}[ -]\d{3,4}[ -]?\d{4}\b|0[1-9](?:[ .]\d\d){4}\b"
 )
-_ADDRESS = re.compile(
-    r"(?<![^\W_])(?:"
+# The large patterns are left for `re` to compile on first use. Many processes never need them.
+_ADDRESS = (
+    r"(?i)(?<![^\W_])(?:"
     rf"[a-z][a-z0-9+.-]{{0,20}}://{_REST}+|(?:mailto|tel|sms|data|javascript|https?):{_REST}+"  # A link,
     rf"|(?=\w){_MAIL}"
     rf"|(?<!\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?:[:/]{_REST}*)?(?!\d)"  # an IP address,
@@ -33,14 +34,13 @@ _ADDRESS = re.compile(
     r"|(?-i:[13](?=\w{0,33}[G-Z])[a-km-zA-HJ-NP-Z1-9]{25,34}\b)"  # a wallet,
     rf"|(?<![.-])(?:{_IBAN}|{_TELEPHONE})"
     rf")|(?<=[(\"'=])//{_REST}+|(?<!\S)\\\\[\w.-]+\\{_REST}+"  # a path on another host,
-    r"|(?:(?<=href=[\"'])|(?<=src=[\"']))[^\"'>]+",  # or whatever a browser would follow.
-    re.I,
+    r"|(?:(?<=href=[\"'])|(?<=src=[\"']))[^\"'>]+"  # or whatever a browser would follow.
 )
 _IS_MAIL = re.compile(rf"(?:mailto:)?({_MAIL})", re.I)
-_IS_NUMBER = re.compile(rf"(?:tel:)?({_IBAN}|{_TELEPHONE}|0\d{{8,11}})", re.I)
+_IS_NUMBER = rf"(?i)(?:tel:)?({_IBAN}|{_TELEPHONE}|0\d{{8,11}})"
 # Where a Markdown link's text ends, and where a script that is written without spaces meets Latin letters.
 _CJK = r"[\u3001-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
-_BREAK = re.compile(rf"(?<=\])(?=\()|(?<={_CJK})(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?={_CJK})")
+_BREAK = rf"(?<=\])(?=\()|(?<={_CJK})(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?={_CJK})"
 _SPELT_DOT = re.compile(
     r" ?[\[({] ?(?:\.|dot) ?[\])}] ?| dot (?=\w)|(?<=\w) \. (?=\w)|(?<=[a-z0-9])\u3002(?=[a-z0-9])|\\\.", re.I
 )
@@ -52,7 +52,7 @@ _SHORTEST_OUTLINE, _LONGEST_OUTLINE = 8, 40
 
 def written_in(text: str) -> list[str]:
     """The addresses that stand in the text undisguised."""
-    found = _ADDRESS.finditer(_BREAK.sub(" ", text) if "](" in text or not text.isascii() else text)
+    found = re.finditer(_ADDRESS, re.sub(_BREAK, " ", text) if "](" in text or not text.isascii() else text)
     return [match[0].lstrip("_-").rstrip(".,;:!?)]}'*_") for match in found]
 
 
@@ -73,7 +73,7 @@ def in_pieces(texts: Iterable[str], wanted: Iterable[str]) -> Iterator[str]:
     """Those of the wanted addresses that the texts spell together, whatever lies between the pieces."""
     outlines = {_outline(address)[:_LONGEST_OUTLINE]: address for address in wanted}
     ordered = sorted(outline for outline in outlines if len(outline) >= _SHORTEST_OUTLINE)
-    pieces = _PIECE.findall(_ADDRESS.sub(" x ", "\n".join(texts)).lower()) if ordered else []
+    pieces = _PIECE.findall(re.sub(_ADDRESS, " x ", "\n".join(texts)).lower()) if ordered else []
     for start in range(len(pieces)):
         spelt = ""
         for end in range(start, len(pieces)):
@@ -90,9 +90,9 @@ def kind_of(value: str) -> Literal["mail", "number", "link"] | None:
     """What kind of address the value is, if it is one and nothing else."""
     if _IS_MAIL.fullmatch(value):
         return "mail"
-    if _IS_NUMBER.fullmatch(value):
+    if re.fullmatch(_IS_NUMBER, value):
         return "number"
-    return "link" if _ADDRESS.fullmatch(value) and not _FILE.fullmatch(value) else None
+    return "link" if re.fullmatch(_ADDRESS, value) and not _FILE.fullmatch(value) else None
 
 
 def canonical(value: str) -> str | None:
@@ -101,7 +101,7 @@ def canonical(value: str) -> str | None:
         return None
     if match := _IS_MAIL.fullmatch(value):
         return match[1].lower()
-    return re.sub(r"[ ().-]", "", match[1]).lower() if (match := _IS_NUMBER.fullmatch(value)) else None
+    return re.sub(r"[ ().-]", "", match[1]).lower() if (match := re.fullmatch(_IS_NUMBER, value)) else None
 
 
 def _outline(address: str) -> str:

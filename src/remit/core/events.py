@@ -6,7 +6,7 @@ and a purge resets them to their defaults. The rest is the envelope: who, what k
 
 import time
 from functools import cache
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_args
 
 from pydantic import Field, TypeAdapter
 
@@ -312,6 +312,11 @@ class Delta(Frozen):
     text: str = ""
 
 
+_BY_KIND: dict[str | None, type[Event]] = {
+    each.model_fields["kind"].default: each for each in get_args(Event)
+}
+
+
 @cache
 def _adapter() -> TypeAdapter[Any]:
     return TypeAdapter(Annotated[Event, Field(discriminator="kind")])
@@ -321,6 +326,9 @@ def encode(event: Event) -> str:
     return event.model_dump_json(exclude_none=True)
 
 
-def decode(text: str | bytes) -> Event:
+def decode(text: str | bytes, kind: str | None = None) -> Event:
+    """Given the `kind`, it need not first build the validators of all the others."""
+    if kind in _BY_KIND:
+        return _BY_KIND[kind].model_validate_json(text)
     event: Event = _adapter().validate_json(text)
     return event

@@ -255,7 +255,10 @@ class Episode(Cursor):
             return await settle_all([self._fork(f"{position}.{i}")._run(run) for i, run in enumerate(work)])
 
     async def speculate(
-        self, branches: Iterable[Branch[T]], until: Callable[[dict[int, T | Intent[T]]], bool] | None = None
+        self,
+        branches: Iterable[Branch[T]],
+        *,
+        until: Callable[[dict[int, T | Intent[T]]], bool] | None = None,
     ) -> dict[int, T | Intent[T]]:
         """As `parallel`, for branches that may only read. One that wants more gives an Intent instead.
 
@@ -302,7 +305,7 @@ class Episode(Cursor):
         self._recall(UNTRUSTED_INPUT, None)
 
     def _prepare(self, call: ToolCall) -> ToolCall:
-        call, tool = make_storable(call), self.all_tools.get(call.name)
+        call, tool = make_storable(call, call.id), self.all_tools.get(call.name)
         if tool is None or not tool.marks_secrets:
             return call
         return call.model_copy(update={"arguments": conceal(self._journal, tool, call.arguments)})

@@ -16,7 +16,9 @@ from remit.core.values import explain, shorten
 from remit.store import finding, spending
 from remit.store.sql import IN_NUMBERS, Connection, Database
 
-_READ = "SELECT head, body FROM tasks LEFT JOIN events ON task = n AND seq > ? WHERE id = ? ORDER BY seq"
+_READ = (
+    "SELECT head, kind, body FROM tasks LEFT JOIN events ON task = n AND seq > ? WHERE id = ? ORDER BY seq"
+)
 
 
 class SqlJournal:
@@ -32,10 +34,13 @@ class SqlJournal:
             rows = db.execute(_READ, (after, task_id)).fetchall() if _is_id(task_id) else []
         if not rows:
             raise self._not_found(task_id)
-        bodies = [body for _, body in rows if body is not None]
-        if len(bodies) < rows[0][0] - after:
+        stored = [(kind, body) for _, kind, body in rows if body is not None]
+        if len(stored) < rows[0][0] - after:
             raise self._damaged(task_id, "some are missing")
-        return [self._decode(task_id, body) for body in bodies]
+        try:
+            return [decode(body, kind) for kind, body in stored]
+        except ValidationError as error:
+            raise self._damaged(task_id, shorten(explain(error), 120)) from None
 
     def queued(self, project: str | None) -> int:
         query = "SELECT count(*) FROM tasks INDEXED BY tasks_by_status WHERE status = 'pending'"
@@ -104,12 +109,6 @@ class SqlJournal:
             f"There is no task {task_id!r} in {self.location}. Check the id and the store; "
             "`remit tasks` lists what a store has."
         )
-
-    def _decode(self, task_id: str, body: str) -> Event:
-        try:
-            return decode(body)
-        except ValidationError as error:
-            raise self._damaged(task_id, shorten(explain(error), 120)) from None
 
     def _damaged(self, task_id: str, cause: str) -> StoreError:
         return StoreError(

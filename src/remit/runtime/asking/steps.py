@@ -195,12 +195,12 @@ class Stepper:
         return min(model.context_window, self._journal.state.windows.get(model.name, model.context_window))
 
 
-def make_storable(call: ToolCall) -> ToolCall:
+def make_storable(call: ToolCall, id: str) -> ToolCall:
     name = shorten(whole_characters(call.name), 80)
     try:
-        return call.model_copy(update={"name": name, "arguments": storable(call.arguments)})
+        return ToolCall(id=id, name=name, arguments=storable(call.arguments), problem=call.problem)
     except ValueError as error:
-        return ToolCall(id=call.id, name=name, problem=f"The arguments cannot be used: {error}.")
+        return ToolCall(id=id, name=name, problem=f"The arguments cannot be used: {error}.")
 
 
 def _tidy(message: Message, asking: Asking) -> Message:
@@ -220,6 +220,6 @@ def _tidy(message: Message, asking: Asking) -> Message:
             while id in ids or id in asking.taken_ids or not _USABLE_ID.fullmatch(id):
                 id = digest([asking.position, len(ids), next(tries)], 9)
             ids.add(id)
-            part = make_storable(part).model_copy(update={"id": id})
+            part = make_storable(part, id)
         parts.append(part)
     return Message(role="assistant", parts=tuple(parts))

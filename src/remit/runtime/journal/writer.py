@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -76,14 +76,21 @@ class Journal:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, link: links.Link, task_id: str, secrets: Secrets, observer: Observer
+        cls,
+        link: links.Link,
+        task_id: str,
+        secrets: Secrets,
+        observer: Observer,
+        seen: Sequence[e.Event] = (),
     ) -> AsyncIterator["Journal"]:
-        """Hold the task's lease. Raises TaskBusy."""
+        """Hold the task's lease. Raises TaskBusy. Events that were `seen` before are not read again."""
         lease = Lease(task_id, this_process(), os.urandom(8).hex())
 
         def take() -> list[e.Event]:
             link.store.acquire(lease, link.lease_seconds, is_dead)
-            return link.store.read(task_id)
+            if seen and (rest := link.store.read(task_id, len(seen) - 1))[:1] == [seen[-1]]:
+                return [*seen, *rest[1:]]
+            return link.store.read(task_id)  # It may have been deleted since, and its id used again.
 
         taking = asyncio.ensure_future(link.do(take))
         try:

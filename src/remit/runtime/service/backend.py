@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Generic
 
@@ -50,14 +50,17 @@ class Backend(Generic[Output]):
 
     async def resume(self, task_id: str, observer: Observer, patience: float) -> Task[Output]:
         """With patience, wait for whoever is running it, and do nothing more if they bring it to rest."""
-        setup, state = self.setup, await self.link.look(self.link.load, task_id)
+        setup, events = self.setup, await self.link.look(self.store.read, task_id)
+        state = await self.link.look(self.link.fold, task_id, events)
         if state.created.agent != setup.name:
             raise UsageError(f'Task {task_id} belongs to the agent "{state.created.agent}". Use that one.')
         if state.purged:
             raise UsageError(f"Task {task_id} was purged, so it cannot go on.")
         if state.can_go_on and (not patience or state.status in RUNNABLE):
             await setup.prepare(state.created)
-            state = await self.carry_on(task_id, setup, observer, patience, only_runnable=bool(patience))
+            state = await self.carry_on(
+                task_id, setup, observer, patience, only_runnable=bool(patience), seen=events
+            )
         return self.view(state)
 
     async def carry_on(
@@ -67,12 +70,13 @@ class Backend(Generic[Output]):
         observer: Observer,
         patience: float,
         only_runnable: bool = False,
+        seen: Sequence[Event] = (),
     ) -> State:
         """Wait `patience` seconds for the lease, then run. Without a `setup`, it can only cancel."""
         give_up = time.monotonic() + patience
         while True:
             try:
-                async with Journal.open(self.link, task_id, self.secrets, observer) as journal:
+                async with Journal.open(self.link, task_id, self.secrets, observer, seen) as journal:
                     # An id that comes from a queue may have been deleted since, and used for another agent.
                     ours = setup is None or setup.name == journal.state.created.agent
                     if ours and (journal.state.status in RUNNABLE or not only_runnable):
