@@ -7,6 +7,16 @@ from tests.server.serving import codes_of, refusal
 PAGE = b"<script>alert(1)</script><p>Returns are accepted for thirty days.</p>"
 
 
+def test_a_long_document_is_read_page_by_page_like_any_list(ann):
+    text = "\n\n".join(f"Line {n}. " + "word " * 250 for n in range(100))
+    count = ann.put("/v1/documents/long.txt", content=text.encode()).json()["passages"]
+    first = ann.get("/v1/passages/long.txt").json()
+    assert len(first["items"]) < count and first["next"]
+    second = ann.get("/v1/passages/long.txt", params={"before": first["next"]}).json()
+    assert [passage["piece"] for passage in first["items"] + second["items"]] == list(range(1, count + 1))
+    assert second["next"] is None
+
+
 def test_an_upload_is_searchable_and_downloads_unchanged_as_an_attachment(site, ann):
     path = "/v1/documents/" + quote('q1/rückgabe "neu".html')
     assert [ann.put(path, content=PAGE).json()["change"] for _ in range(2)] == ["added", "unchanged"]

@@ -50,7 +50,7 @@ _ADVICE = {
 }
 
 
-class Entry(Frozen):
+class PatternGuide(Frozen):
     name: str
     summary: str
     use: str
@@ -60,13 +60,13 @@ class Entry(Frozen):
     options: dict[str, Json]
 
 
-def guide() -> list[Entry]:
+def guide() -> list[PatternGuide]:
     entries = []
     for pattern in map(find_pattern, NAMES):
         use, avoid, costs = _ADVICE[pattern.name]
         parameters = inspect.signature(pattern.function).parameters.values()
         entries.append(
-            Entry(
+            PatternGuide(
                 name=pattern.name,
                 summary=(inspect.getdoc(pattern.function) or "").partition("\n")[0],
                 use=use,

@@ -15,7 +15,7 @@ from remit.core.spending import GROUPINGS, Spending
 from remit.core.status import MENDABLE, RUNNABLE
 from remit.core.task import Call, Pending, Step, Task, TaskSummary
 from remit.core.values import Json, as_text, shorten
-from remit.patterns.guide import Entry
+from remit.patterns.guide import PatternGuide
 from remit.text.wording import counted, duration
 
 _COLOURS = {
@@ -149,7 +149,7 @@ def usage_table(rows: Sequence[Spending], store: str) -> RenderableType:
     )
 
 
-def pattern_page(entries: Sequence[Entry]) -> RenderableType:
+def pattern_page(entries: Sequence[PatternGuide]) -> RenderableType:
     page: list[RenderableType] = []
     for entry in entries:
         grid = Table.grid(padding=(0, 1))

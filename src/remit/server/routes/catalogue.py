@@ -11,7 +11,7 @@ from remit.core.spending import Grouping, Spending
 from remit.core.tool import Effect, Signature, ToolSpec
 from remit.core.values import Frozen
 from remit.internals import setup_of
-from remit.patterns.guide import Entry, guide
+from remit.patterns.guide import PatternGuide, guide
 from remit.runtime.checks import bar
 from remit.runtime.log import log_exception
 from remit.server.errors import Refused
@@ -55,7 +55,7 @@ async def list_agents(service: Served) -> Page[AgentView]:
 
 
 @routes("GET", "/v1/patterns", needs="viewer")
-async def list_patterns(service: Served) -> Page[Entry]:
+async def list_patterns(service: Served) -> Page[PatternGuide]:
     return Page(items=await service.do(guide))
 
 

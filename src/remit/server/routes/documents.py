@@ -31,7 +31,7 @@ class Uploaded(Document):
     """Why it can be found only by its words, if it could not be embedded."""
 
 
-class Found(Page[Hit]):
+class SearchResults(Page[Hit]):
     notice: str | None
     """Why the search was by words alone, if it was."""
 
@@ -100,11 +100,13 @@ async def read_document(
     service: Served,
     page: Annotated[int | None, Query(ge=1, le=10**9)] = None,
     piece: Annotated[int, Query(ge=1, le=10**9, description="The first passage to give.")] = 1,
+    before: Offset = 0,
 ) -> Page[Passage]:
     """A document's text, as a model reads it, about 100,000 characters at a time."""
     project = service.knowledge.project(access.project)
-    found = await service.consult(project.read, name, page=page, piece=piece, chars=100_000)
-    return Page(items=list(map(_without_path, found)))
+    found = await service.consult(project.read, name, page=page, piece=before or piece, chars=100_000)
+    rest = found and await service.consult(project.read, name, page=page, piece=found[-1].piece + 1, chars=0)
+    return Page(items=list(map(_without_path, found)), next=str(rest[0].piece) if rest else None)
 
 
 @routes("GET", "/v1/search", needs="viewer")
@@ -113,10 +115,10 @@ async def search_documents(
     access: Allowed,
     service: Served,
     limit: Annotated[int, Query(ge=1, le=MAX_HITS)] = 10,
-) -> Found:
+) -> SearchResults:
     """The best passages of the project's documents."""
     hits = await service.consult(service.knowledge.project(access.project).search, q, limit=limit)
-    return Found(items=list(map(_without_path, hits)), notice=hits.notice)
+    return SearchResults(items=list(map(_without_path, hits)), notice=hits.notice)
 
 
 @routes("GET", "/v1/projects/{project}/instructions", needs="viewer")
