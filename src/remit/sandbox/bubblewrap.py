@@ -23,6 +23,7 @@ from remit.sandbox.interpreter import (
     Unavailable,
 )
 
+_NEEDS_LINUX = 'The sandbox bubblewrap needs Linux on x86-64 or ARM64. Set sandbox="monty".'
 _SCRATCH_BYTES = 64 * 2**20
 _SYSTEM = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo")
 _FOR_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs", "/usr/share/ca-certificates")
@@ -31,7 +32,7 @@ _FOR_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs", "/usr/share/
 def find() -> str:
     """The path of bwrap."""
     if sys.platform != "linux" or platform.machine() not in seccomp.ARCHITECTURES:
-        raise Unavailable('The sandbox bubblewrap needs Linux on x86-64 or ARM64. Set sandbox="monty".')
+        raise Unavailable(_NEEDS_LINUX)
     if path := shutil.which("bwrap"):
         return path
     raise Unavailable("The sandbox bubblewrap needs the program bwrap: sudo apt-get install bubblewrap")
@@ -39,6 +40,8 @@ def find() -> str:
 
 @asynccontextmanager
 async def launch(bwrap: str, sandbox: Sandbox, on_print: Callable[[str], None]) -> AsyncIterator[Interpreter]:
+    if sys.platform != "linux":
+        raise Unavailable(_NEEDS_LINUX)
     arguments = await asyncio.to_thread(list, _arguments(sandbox))
     with os.fdopen(os.memfd_create("seccomp"), "w+b") as rules:
         rules.write(seccomp.program(platform.machine(), network=sandbox.network))

@@ -14,6 +14,8 @@ import time
 import types
 from typing import Any
 
+assert sys.platform == "linux"
+
 _PRINT_CHARS = 2**16
 _ERROR_CHARS = 2000
 
