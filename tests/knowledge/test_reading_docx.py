@@ -150,3 +150,8 @@ def test_damage_anywhere_gives_the_right_text_or_a_refusal():
             with suppress(Unreadable):
                 damaged = intact[:place] + bytes([byte]) + intact[place + 1 :]
                 assert read_document("a.docx", damaged) == [Chunk("Hello")]
+
+
+def test_xml_may_be_as_deep_as_the_limit():
+    between = limits.MAX_XML_DEPTH - 4
+    assert read(document="<w:x>" * between + paragraph("Deep.") + "</w:x>" * between)[0].text == "Deep."

@@ -137,7 +137,7 @@ class _Story:
     def start(self, name: str, attributes: dict[str, str]) -> None:
         tag, parent = name.rpartition("}")[2], self._tags[-1]
         self._tags.append(tag)
-        if len(self._tags) > MAX_XML_DEPTH:
+        if len(self._tags) - 1 > MAX_XML_DEPTH:  # The first stands for the root's parent.
             raise Unreadable(f"it is corrupt: its XML is nested over {MAX_XML_DEPTH} deep")
         if self._ignoring or tag in _IGNORED:
             self._ignoring += 1
