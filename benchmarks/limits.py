@@ -220,7 +220,8 @@ def traced(count):
         return "Sent."
 
     to = [f"a{n}@example.com" for n in range(count)]
-    task = agent(call("send", to=to), tools=[send], policy={"send": "guarded"}).run(" ".join(to))
+    script = call("give", chars=100), call("send", to=to)
+    task = agent(*script, tools=[give, send], policy={"send": "guarded"}).run(" ".join(to))
     if task.pending:
         raise Refusal(task.pending[0].model_dump_json(exclude={"arguments"}))
 

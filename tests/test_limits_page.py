@@ -25,7 +25,8 @@ from remit.store import database
 from remit.store.postgres import database as postgres
 from remit.testing import replaying
 from remit.text import decoding
-from remit.text.writing import as_docx, blocks
+from remit.text.writing import as_docx
+from remit.text.writing.blocks import MAX_CHARS, MAX_DEPTH, MAX_TOKENS
 from remit.tools.builtin import calculator, fetch, mail, reach, sql, sqlite_child, webhook
 from remit.tools.mcp import files, listing, process
 from remit.tools.mcp import tool as mcp_tool
@@ -96,7 +97,7 @@ SOURCE = {
         longest(tools.webhook_tool("http://localhost", format="discord"), "text"),
     ],
     "Email": [mail.MAX_RECIPIENTS, mail.MAX_SUBJECT_CHARS, mail.MAX_BODY_CHARS],
-    "A written": [blocks.MAX_CHARS, blocks.MAX_TOKENS // 3, blocks.MAX_DEPTH // 2, as_docx._MAX_COLUMNS],
+    "A written": [MAX_CHARS, MAX_TOKENS // 3, MAX_DEPTH // 2, as_docx._MAX_COLUMNS],
     "A snippet": [SECONDS, MEMORY_MB * 2**20],
     "What a snippet prints": [PRINTED],
     "What a snippet passes": [interpreter.MAX_MESSAGE_BYTES],

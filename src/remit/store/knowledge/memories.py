@@ -27,9 +27,10 @@ class SqlMemories:
         with self._changing(scope, durable=True) as db:
             if db.execute("SELECT 1 FROM memories WHERE id = ?", (memory.id,)).fetchone():
                 return _first(db, scope, "id = ?", memory.id) or memory
-            same = f"{_IN_FORCE} AND text = ? AND trusted >= ? AND coalesce(expires, 0) = ?"
+            # With a plain `text = ?`, SQLite puts the value inside substr(), and then misses the index.
+            same = f"{_IN_FORCE} AND text || '' = ? AND trusted >= ? AND coalesce(expires, 0) = ?"
             values = (now, memory.text, int(memory.trusted), expires or 0, memory.text[:40])
-            kept = _first(db, scope, f"{same} AND substr(text, 1, 40) = ?", *values)  # As it is indexed.
+            kept = _first(db, scope, f"{same} AND substr(text, 1, 40) = ?", *values)
             if kept is None:
                 _require_room(db, scope, now, freed=supersedes)
                 db.execute(
