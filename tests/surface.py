@@ -1,0 +1,275 @@
+"""Everything public, a fact a line. `python -m tests.surface` writes it to surface.txt.
+
+Each parameter, field, flag and choice has a line of its own, so that an addition changes no other line.
+"""
+
+import dataclasses
+import inspect
+import pkgutil
+import re
+import types
+import typing
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from typer.main import get_command
+
+import remit
+from remit.cli import app
+from remit.config import toml
+from remit.core import messages, model, status, tool
+from remit.server import create_app
+
+SNAPSHOT = Path(__file__).with_name("surface.txt")
+HEADER = """\
+# All that is public in remit, and has to keep working. What is not here may change in any release.
+# Written by `python -m tests.surface`. In a signature, #2 is a position, and a name without one is a keyword.
+# A name without a module is a type that remit gives out: its members are public, but do not import it.
+"""
+
+OPAQUE = {"Carrier", "FunctionTool", "Reranker", "Store", "Tool", "ToolSource"}
+"""Types whose values are only passed along."""
+
+INTERNAL = {
+    *("Budget.overridden_by", "Budget.resolved", "Caller.within", "Settings.overridden_by"),
+    *("Message.derived", "Report.doubts", "Task.opening", "Price.cost", "Temporal.carrying"),
+    *("ToolSpec.declared", "ToolSpec.fingerprint", "ToolSpec.marks_secrets", "ToolSpec.repeatable"),
+    *("Pattern.function", "Pattern.options", "Pattern.uses_model", "MCPServer.list_tools"),
+    *("_Event.content_fields", "_Event.purged", "TaskCreated.nonce", "TaskCreated.source"),
+}
+"""Members that have no underscore only because remit's other layers use them."""
+
+MADE_BY_REMIT = {"Episode", "Intent", "Memories", "Pattern", "Progress", "Project", "Result", "Tasks"}
+"""Their constructors are not public."""
+
+CHOICES = {
+    "remit.Event": remit.Event,
+    "remit.Rule": remit.Rule,
+    "remit.Status": remit.Status,
+    "Effect": tool.Effect,
+    "Handling": tool.Handling,
+    "Origin": messages.Origin,
+    "ParkReason": status.ParkReason,
+    "Part": get_args(messages.Part)[0],
+    "Role": model.Role,
+    "StopReason": status.StopReason,
+}
+"""Sets that may grow. Each is listed once, and elsewhere shown by its name."""
+
+
+def public_modules():
+    """`remit`, and each package directly under it that has an `__all__`."""
+    packages = (f"remit.{each.name}" for each in pkgutil.iter_modules(remit.__path__) if each.ispkg)
+    return [remit, *(module for module in map(import_module, packages) if hasattr(module, "__all__"))]
+
+
+class Library:
+    def __init__(self):
+        self.exported = {
+            f"{module.__name__}.{name}": getattr(module, name)
+            for module in public_modules()
+            for name in sorted(module.__all__)
+        }
+        self.classes = {kind.__name__: kind for kind in self.exported.values() if inspect.isclass(kind)}
+        self.reached = []
+
+    def lines(self):
+        first_names = {}
+        for name, value in self.exported.items():
+            if (first := first_names.setdefault(id(value), name)) != name:
+                yield f"{name} is {first}"
+            elif name not in CHOICES:
+                yield from self.describe(name, value)
+        for name, choices in CHOICES.items():
+            yield from (f"{name} includes {self.show(choice)}" for choice in get_args(choices))
+        given_out = []
+        for kind in self.reached:  # The list grows as it is read.
+            if id(kind) not in first_names:
+                given_out.append(list(self.members(kind.__name__, kind)))
+        yield from (line for lines in sorted(given_out) for line in lines)
+
+    def describe(self, name, value):
+        if isinstance(value, tool.Tool):
+            yield f"{name} is a tool"
+        elif get_origin(value):
+            yield f"{name} = {self.show(value)}"
+        elif inspect.isclass(value):
+            bases = [base.__name__ for base in value.__mro__[1:] if self.is_public_base(base)]
+            yield f"{name} is a class"
+            yield from (f"{name} is a {base}" for base in bases)
+            yield from self.members(name, value)
+        else:
+            yield from self.signature(name, value)
+
+    def is_public_base(self, base):
+        is_builtin = base.__module__ == "builtins" and base not in (object, BaseException, dict)
+        return is_builtin or self.classes.get(base.__name__) is base
+
+    def members(self, name, kind):
+        if kind.__name__ in OPAQUE:
+            return
+        bases = [base for base in kind.__mro__ if base.__module__.startswith("remit")]
+        seen = {member for base in bases for member in self.internal_members(base)}
+
+        def is_new(member):
+            fresh = not member.startswith(("_", "model_config")) and member not in seen
+            seen.add(member)
+            return fresh
+
+        constructs = kind.__name__ not in MADE_BY_REMIT
+        if issubclass(kind, BaseModel):
+            for member, field in kind.model_fields.items():
+                default = "" if field.is_required() else " = ..." if field.default_factory else None
+                if is_new(member):
+                    shown = self.default(field.default) if default is None else default
+                    yield f"{name}.{member}: {self.show(field.annotation)}{shown}"
+        elif constructs and inspect.isfunction(kind.__init__) and not typing.is_typeddict(kind):
+            yield from self.parameters(name, kind.__init__)
+        for base in bases:
+            for member, hint in inspect.get_annotations(base).items():
+                if is_new(member):
+                    yield f"{name}.{member}: {self.show(hint)}"
+            if "__init__" in vars(base) and not dataclasses.is_dataclass(base):
+                assigned = re.findall(
+                    r"\bself\.(\w+)(?=(?:, self\.\w+)*(?::.*)? = )", inspect.getsource(base.__init__)
+                )
+                yield from (f"{name}.{member}" for member in assigned if is_new(member))
+            for member in filter(is_new, vars(base)):
+                value = vars(base)[member]
+                if getter := getattr(value, "fget", None) or getattr(value, "func", None):
+                    settable = " (settable)" if getattr(value, "fset", None) else ""
+                    yield f"{name}.{member}: {self.show(getter.__annotations__['return'])}{settable}"
+                elif callable(value := getattr(value, "__func__", value)):
+                    yield from self.signature(f"{name}.{member}", value)
+
+    def internal_members(self, kind):
+        return (each.partition(".")[2] for each in INTERNAL if each.startswith(f"{kind.__name__}."))
+
+    def signature(self, name, function):
+        returns = self.show(inspect.signature(function).return_annotation)
+        yield f"{name}() -> {returns}{' (async)' * inspect.iscoroutinefunction(function)}"
+        yield from self.parameters(name, function)
+
+    def parameters(self, name, function):
+        given = inspect.signature(function).parameters.values()
+        for place, each in enumerate((each for each in given if each.name not in ("self", "cls")), 1):
+            hint = each.annotation
+            if get_origin(hint) is typing.Unpack and (keys := get_args(hint)[0]) is not remit.TaskOptions:
+                yield from (f"{name}({key}: {self.show(t)} = ...)" for key, t in keys.__annotations__.items())
+            elif hint is not typing.Never:
+                mark = {each.KEYWORD_ONLY: "", each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}
+                default = "" if each.default is each.empty else self.default(each.default)
+                yield f"{name}({mark.get(each.kind, f'#{place} ')}{each.name}: {self.show(hint)}{default})"
+
+    def default(self, value):
+        return f" = {value!r}" if isinstance(value, str | int | float | tuple | None) else " = ..."
+
+    def show(self, hint):
+        """A type, in words that are the same on every Python. It notes each of remit's classes in it."""
+        origin, arguments = get_origin(hint), get_args(hint)
+        if isinstance(hint, str | typing.ForwardRef):
+            return getattr(hint, "__forward_arg__", hint)
+        if isinstance(hint, list):
+            return f"[{', '.join(map(self.show, hint))}]"
+        if origin is Annotated:
+            return self.show(arguments[0])
+        if origin in (typing.Union, types.UnionType, Literal):
+            return self.alternatives(arguments, repr if origin is Literal else self.show)
+        if origin is Callable and arguments[0] == ...:
+            return f"Callable[..., {self.show(arguments[1])}]"
+        if origin:
+            return f"{self.show(origin)}[{', '.join(map(self.show, arguments))}]"
+        if inspect.isclass(hint) and hint.__module__.startswith("remit"):
+            hint = getattr(hint, "__pydantic_generic_metadata__", {}).get("origin") or hint
+            if hint not in self.reached:
+                self.reached.append(hint)
+        known = {None: "None", type(None): "None", ...: "...", Any: "Any", typing.Self: "Self"}
+        return known.get(hint) or getattr(hint, "__name__", None) or getattr(hint, "_name", repr(hint))
+
+    def alternatives(self, arguments, show):
+        names = []
+        for name, choices in CHOICES.items():
+            if set(get_args(choices)) <= set(arguments):
+                names.append(name.removeprefix("remit."))
+                arguments = [each for each in arguments if each not in get_args(choices)]
+        # Sorted, since Python's caches can give an equal union in the order of whoever wrote it first.
+        return " | ".join(sorted([*names, *map(show, arguments)], key=lambda each: (each == "None", each)))
+
+
+def commands(command, words="remit"):
+    yield words
+    arguments = [each for each in command.params if each.param_type_name == "argument"]
+    for each in command.params:
+        if each in arguments:
+            names = [f"#{arguments.index(each) + 1} {each.name.upper()}"]
+        else:
+            names = [*each.opts, *each.secondary_opts]
+        facts = [
+            " VALUE" * (each not in arguments and not each.is_flag),
+            " (required)" * each.required,
+            " (repeatable)" * bool(each.multiple or each.nargs < 0),
+            "" if each.default in (None, False, "") else f" = {each.default}",
+        ]
+        yield from (f"{words} {name}{''.join(facts)}" for name in names)
+    for name, inner in sorted(getattr(command, "commands", {}).items()):
+        yield from commands(inner, f"{words} {name}")
+
+
+def routes(known_types):
+    with TemporaryDirectory() as folder:
+        server = create_app(remit.Agent("openai:any", name="any", store=Path(folder, "remit.db")))
+    document = server.openapi()
+    for route in sorted(server.routes, key=lambda route: (route.path_format, sorted(route.methods))):
+        for method in sorted(route.methods):
+            name = f"{method} {route.path_format}"
+            operation = document["paths"].get(route.path_format, {}).get(method.lower(), {})
+            yield f"{name} needs {(getattr(route, 'openapi_extra', None) or {}).get('x-needs', 'anyone')}"
+            for each in operation.get("parameters", ()):
+                if each["in"] != "path":
+                    yield f"{name} {each['in']} {each['name']}{' (required)' * each.get('required', False)}"
+            for body in operation.get("requestBody", {}).get("content", {}).values():
+                yield f"{name} takes {json_type(body['schema'])}"
+            for code, response in operation.get("responses", {}).items():
+                bodies = [json_type(body.get("schema", {})) for body in response.get("content", {}).values()]
+                yield from [f"{name} gives {' '.join([code, *bodies])}"] * code.startswith("2")
+    for name, schema in sorted(document["components"]["schemas"].items()):
+        for member, field in schema.get("properties", {}).items() if name not in known_types else ():
+            optional = "?" * (member not in schema.get("required", ()))
+            yield f"JSON {name}.{member}{optional}: {json_type(field)}"
+
+
+def json_type(schema):
+    match schema:
+        case {"$ref": reference}:
+            return reference.rpartition("/")[2]
+        case {"anyOf": choices}:
+            return " | ".join(map(json_type, choices))
+        case {"type": "array", "items": items}:
+            return f"list[{json_type(items)}]"
+    return schema.get("type", "any")
+
+
+def settings():
+    yield from (f"remit.toml {key}" for key in toml._File.model_fields)
+    yield from (f"remit.toml models.NAME.{key}" for key in toml._MODEL_OPTIONS)
+    for entry in import_module("remit.patterns.guide").guide():
+        yield f"pattern {entry.name}"
+        yield from (f"pattern {entry.name} {name} = {value!r}" for name, value in entry.options.items())
+    source = "".join(path.read_text("utf-8") for path in Path(remit.__file__).parent.rglob("*.py"))
+    yield from (f"environment {name}" for name in sorted(set(re.findall(r'"(REMIT_\w+)"', source))))
+
+
+def surface():
+    library = Library()
+    sections = {"Python": list(library.lines()), "Command line": commands(get_command(app))}
+    described = {kind.__name__ for kind in library.reached if issubclass(kind, BaseModel)}
+    sections |= {"HTTP": routes(described), "Settings": settings()}
+    return HEADER + "".join(f"\n# {title}\n" + "\n".join(lines) + "\n" for title, lines in sections.items())
+
+
+if __name__ == "__main__":
+    SNAPSHOT.write_text(surface(), encoding="utf-8", newline="")
