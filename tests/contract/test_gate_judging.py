@@ -138,3 +138,21 @@ def test_a_result_cannot_be_read_before_there_is_one(world):
         return (await episode.call("read_result", {"result": "1", "offset": 0})).text
 
     assert codes(world.agent([], pattern=reading_itself).run("Go.")) == ["not_found"]
+
+
+def test_reading_on_needs_no_toolset(world):
+    async def reading(episode):
+        await episode.call("save_note", {"text": "x"})
+        return (await episode.call("read_result", {"result": "1", "offset": 0})).text
+
+    task = world.agent([], pattern=reading, policy=ALLOW, toolsets={"*": ["save_note"]}).run("Go.")
+
+    assert codes(task) == ["succeeded", "succeeded"]
+
+
+def test_a_recheck_that_breaks_in_mid_run_parks_the_task_before_the_call(world):
+    answers = [Caller(id="ann")]
+    task = world.agent([NOTE], policy=ALLOW, recheck=lambda *_: answers.pop()).run("Go.")
+
+    assert (task.status, task.stop_reason, world.effects) == ("waiting", "setup_error", [])
+    assert "recheck raised IndexError" in task.detail

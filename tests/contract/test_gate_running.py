@@ -6,10 +6,13 @@ from functools import wraps
 
 import pytest
 
-from remit import Agent, Budget, Caller, Settings, ToolContext, ToolError, tool
-from remit.core.events import CallResolved, CancelRequested
+from remit import Agent, Budget, Caller, Settings, StoreError, ToolContext, ToolError, tool
+from remit.core.events import CallResolved, CancelRequested, RunStarted
+from remit.core.secrets import Secrets
 from remit.core.tool import OutcomeUnknown
 from remit.patterns import ToolCall
+from remit.runtime.journal.writer import Journal, Observer
+from remit.runtime.unwind import Stop
 from remit.testing import ScriptedModel
 from tests.schedules.clock import simulate
 from tests.schedules.scene import play
@@ -143,6 +146,21 @@ async def test_a_cancel_that_is_stored_just_before_the_intent_stops_the_effect()
     task = await rig.start()
 
     assert (task.status, rig.began, task.report.unknown) == ("cancelled", [], ())
+
+
+@simulated
+async def test_an_effect_does_not_start_if_the_task_parks_while_its_intent_is_written():
+    async def broken():
+        raise KeyError
+
+    async def both(episode):
+        await episode.parallel([lambda branch: branch.call("act"), lambda branch: branch.record("x", broken)])
+
+    asyncio.get_running_loop().lag = lambda: 0.01
+    rig = Rig((0, "sent"), options={"pattern": both})
+    task = await rig.start()
+
+    assert (task.stop_reason, codes(task), rig.began) == ("setup_error", ["interrupted"], [])
 
 
 @simulated
@@ -360,3 +378,26 @@ def test_a_reply_is_limited_to_what_the_money_left_can_buy(world, monkeypatch):
     world.agent(["Hi."], budget=Budget(max_cost=1)).run("Go.")
 
     assert world.model.requests[0].settings.max_output_tokens == 128
+
+
+async def test_a_journal_lets_things_start_only_in_a_run_that_is_open_sound_and_not_cancelled():
+    tasks = Rig().tasks
+    await tasks.start("Go.", task_id="t")
+
+    async with Journal.open(tasks._link, "t", Secrets({}), Observer()) as journal:
+        with pytest.raises(asyncio.CancelledError):
+            journal.check()
+        journal.record(RunStarted(process="here"))
+        journal.check()
+    with pytest.raises(asyncio.CancelledError):
+        journal.check()
+
+    with suppress(StoreError):
+        async with Journal.open(tasks._link, "t", Secrets({}), Observer()) as journal:
+            journal.record(CancelRequested(by="bob"))
+            with pytest.raises(Stop):
+                journal.check()
+            with tasks._store.database.reading() as db:
+                db.execute("PRAGMA query_only = ON")
+    with pytest.raises(StoreError):
+        journal.check()

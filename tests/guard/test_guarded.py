@@ -387,3 +387,45 @@ def test_an_edit_cannot_get_past_a_predicate_that_denies():
     agent = Agent(ScriptedModel([call("erase", order_id=2)]), tools=TOOLS, policy=policy, store=":memory:")
     with pytest.raises(DecisionError, match="Policy does not allow erase with these arguments"):
         agent.approve(agent.run(GOAL).id, "c1", arguments={"order_id": 1})
+
+
+def test_a_date_is_no_text_that_could_hold_confidential_content():
+    assert why(READ, call("passport"), call("hold", order_id=7, until="2027-01-05")) is None
+
+
+def test_a_call_with_too_many_values_to_trace_asks():
+    assert "values to trace" in why(READ, call("send", to="ann@example.com", cc=["ann@example.com"] * 500))
+
+
+def test_a_target_that_the_user_only_mentioned_is_said_to_be_a_passing_word():
+    assert "only a passing word" in why(READ, call("send", to="then"))
+
+
+def test_the_argument_that_the_model_wrote_is_the_one_that_is_named():
+    @tool(effect="external", targets=["to"])
+    def invite(to: str, body: str, days: list[str]) -> None:
+        pass
+
+    leak = call("invite", to="ann@example.com", body="HGK", days=["2027-01-05"] * 11)
+    assert "Its body" in why(READ, call("passport"), leak, agent={"tools": [*TOOLS, invite]})
+
+
+@pytest.mark.parametrize(
+    ("public", "targets", "asks"), [(False, None, True), (True, None, False), (False, ["to", "cc"], False)]
+)
+def test_without_declared_targets_one_private_argument_may_be_content_for_another(public, targets, asks):
+    @tool(effect="read", trusted=True, public=public)
+    def directory() -> list[str]:
+        return list(CONTACTS.values())
+
+    @tool(effect="external", targets=targets)
+    def share(to: str, cc: str) -> None:
+        pass
+
+    calls = READ, call("directory"), call("share", to="bob@example.com", cc="cy@example.com")
+    assert bool(why(*calls, agent={"tools": [inbox, directory, share]})) == asks
+
+
+def test_a_secret_does_not_go_to_a_place_that_the_user_did_not_name():
+    leak = call("send", to="cy@example.com", body="{{secret:key}}")
+    assert "take a secret" in why(READ, call("contacts"), leak)
