@@ -5,6 +5,7 @@ and a purge resets them to their defaults. The rest is the envelope: who, what k
 """
 
 import time
+from collections.abc import Iterable
 from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_args
 
@@ -320,6 +321,12 @@ _BY_KIND: dict[str | None, type[Event]] = {
 @cache
 def _adapter() -> TypeAdapter[Any]:
     return TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+
+
+def number(events: Iterable[Event], first: int) -> None:
+    """Give events that are not yet stored their places. In place, or a run would hold each of them twice."""
+    for seq, event in enumerate(events, first):
+        vars(event)["seq"] = seq
 
 
 def encode(event: Event) -> str:

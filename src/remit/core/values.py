@@ -19,6 +19,7 @@ MAX_VALUE_BYTES = 16 * 2**20
 # pydantic reads JSON up to 200 levels deep. A value must parse inside this much padding, so that no event
 # that holds it can be written and then not read.
 _PADDING = 100
+_in_order = json.JSONEncoder(sort_keys=True).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -87,7 +88,7 @@ def as_text(value: Json) -> str:
 
 def digest(value: Json, length: int = 12) -> str:
     """A short hash that does not depend on the order of keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+    return hashlib.sha256(_in_order(value).encode()).hexdigest()[:length]
 
 
 def shorten(text: str, limit: int) -> str:

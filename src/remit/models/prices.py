@@ -4,7 +4,7 @@ import gc
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from remit.core.budget import Tokens
@@ -51,17 +51,28 @@ class Listing:
 
     def cost(self, tokens: Tokens) -> float | None:
         # The package's own sum validates the whole entry each time, which costs more than the rest of a step.
+        price, each_request = self._flat or self._rates(tokens.input)
+        return None if price is None else price.cost(tokens) + each_request
+
+    @cached_property
+    def _flat(self) -> tuple[Price | None, float] | None:
+        """The rates, if they depend on neither the time nor the prompt's length."""
+        listed = self._entry.prices
+        varies = isinstance(listed, list) or any(hasattr(rate, "tiers") for rate in vars(listed).values())
+        return None if varies else self._rates(0)
+
+    def _rates(self, input_tokens: int) -> tuple[Price | None, float]:
         listed = vars(self._entry.get_prices(datetime.now(UTC)))
-        rates = {key: _rate(value, tokens.input) for key, value in listed.items() if value is not None}
+        rates = {key: _rate(value, input_tokens) for key, value in listed.items() if value is not None}
         if "input_mtok" not in rates:
-            return 0.0 if self._entry.id.endswith(":free") else None
+            return Price(input=0, output=0) if self._entry.id.endswith(":free") else None, 0.0
         price = Price(
             input=rates["input_mtok"],
             output=rates.get("output_mtok", 0.0),
             cached_input=rates.get("cache_read_mtok"),
             cache_write=rates.get("cache_write_mtok"),
         )
-        return price.cost(tokens) + rates.get("requests_kcount", 0.0) / 1000
+        return price, rates.get("requests_kcount", 0.0) / 1000
 
 
 @lru_cache(maxsize=256)

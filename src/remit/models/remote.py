@@ -5,10 +5,11 @@ import json
 import operator
 import os
 import re
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import ClassVar, Unpack
 
 import httpx2
@@ -137,7 +138,7 @@ class RemoteModel(Model):
 
     def _encoded(self, messages: Sequence[Message]) -> list[bytes]:
         """Each message's items, as the inside of an array."""
-        key, encode = " ".join([self.name, *sorted(self._quirks)]), self._encode
+        key, encode = sys.intern(" ".join([self.name, *sorted(self._quirks)])), self._encode
         return [message.derived(key, encode) for message in messages]
 
     def _encode(self, message: Message) -> bytes:
@@ -167,7 +168,7 @@ class RemoteModel(Model):
         return [part.data for part in message.parts if isinstance(part, Opaque) and self._is_echo(part)]
 
     def _with_extra(self, fields: dict[str, Json], request: Request) -> dict[str, Json]:
-        return merged(merged(fields, self._options.get("extra") or {}), request.settings.extra)
+        return reduce(merged, filter(None, (self._options.get("extra"), request.settings.extra)), fields)
 
     async def _prepare(self) -> None:
         _ = self._transport

@@ -6,6 +6,7 @@ back from a busy event loop each time. So many rows go in one statement, here an
 
 import sqlite3
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -74,5 +75,10 @@ def _for_rows(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[objec
     """Run it with these rows in place of its `{}`."""
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = rows[start : start + _ROWS_AT_ONCE]
-        row = f"({','.join('?' * len(some[0]))})"
-        db.execute(statement.format(f"VALUES {','.join([row] * len(some))}"), [*chain.from_iterable(some)])
+        db.execute(_with_values(statement, len(some), len(some[0])), [*chain.from_iterable(some)])
+
+
+@cache
+def _with_values(statement: str, rows: int, columns: int) -> str:
+    row = f"({','.join('?' * columns)})"
+    return statement.format(f"VALUES {','.join([row] * rows)}")

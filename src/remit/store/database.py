@@ -123,8 +123,8 @@ class Database:
             version = self._version(db)
             if on_disk:
                 _keep_private(path.resolve())
-            # A 4 KB page would hold one 2 KB result and waste the rest.
-            db.executescript("PRAGMA page_size = 8192; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
+            # Larger pages are left half empty by results of a few KB, and each table and index takes one.
+            db.executescript("PRAGMA page_size = 1024; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
             _use_wal(db)
             if version < len(MIGRATIONS):
                 with _transaction(db):
@@ -165,15 +165,10 @@ def _close_all() -> None:
         database.close()
 
 
-@contextmanager
-def _transaction(db: sqlite3.Connection) -> Iterator[None]:
+def _transaction(db: sqlite3.Connection) -> sqlite3.Connection:
+    """Use it in a `with`, which commits it or rolls it back."""
     db.execute("BEGIN IMMEDIATE")
-    try:
-        yield
-        db.execute("COMMIT")
-    finally:
-        if db.in_transaction:
-            db.execute("ROLLBACK")
+    return db
 
 
 def _empty_log(db: sqlite3.Connection) -> bool:

@@ -186,8 +186,7 @@ class Journal:
             _wake(self._waiters)
 
     async def _append(self) -> bool:
-        first = len(self._written) + 1
-        batch = [event.model_copy(update={"seq": seq}) for seq, event in enumerate(self._unwritten, first)]
+        e.number(batch := list(self._unwritten), len(self._written) + 1)
         durable, self._durable = self._durable, False
         if not await self._link.append(Append(self.task_id, batch, self.state.status, self._lease, durable)):
             self._durable |= durable
