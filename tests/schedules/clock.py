@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import threading
 import time
 from contextlib import ExitStack
 from itertools import count
@@ -68,12 +69,18 @@ def simulate(main):
     The thread that polls the store never gets a turn. So a run learns of other processes only when it writes,
     and loses its lease to whoever asks after 15 s.
     """
-    loop = Loop()
+    loop, ours = Loop(), threading.get_ident()
+
+    def only_here(target, name, simulated):
+        """A thread that an earlier test left behind keeps the real thing."""
+        real = getattr(target, name)
+        return target, name, lambda *given: (simulated if threading.get_ident() == ours else real)(*given)
+
     with ExitStack() as stack:
         for target, name, value in [
-            (time, "time", lambda: EPOCH + loop.now),
-            (time, "monotonic", loop.time),
-            (Threads, "start", lambda _, work: loop.call_later(loop.lag(), work)),
+            only_here(time, "time", lambda: EPOCH + loop.now),
+            only_here(time, "monotonic", loop.time),
+            only_here(Threads, "start", lambda _, work: loop.call_later(loop.lag(), work)),
             (Link, "_poll", lambda _: None),
             (backoff, "_random", loop.jitter),
             (backoff, "FIRST_DELAY", 0.5),
