@@ -1,25 +1,18 @@
 """The system's Chromium, kept off the network."""
 
-import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+from remit.tools.browser.chromium import QUIET, find_chromium
+
+CHROMIUM = find_chromium(None)
 
 
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=list(QUIET))
 
 
 def sign_in(context, site, client):

@@ -24,6 +24,7 @@ class _Kind(NamedTuple):
 
 _KINDS = {
     "brave": _Kind("brave_tool", secret=("api_key",)),
+    "browser": _Kind("browser_tools", secret=("password",)),
     "document": _Kind("document_tool"),
     "email": _Kind("email_tool", secret=("password",), either=("username",)),
     "fetch": _Kind("fetch_tool"),
@@ -31,7 +32,7 @@ _KINDS = {
     "sql": _Kind("sql_tools", either=("database",)),
     "webhook": _Kind("webhook_tool", secret=("url", "headers")),
 }
-_PATHS = ("database", "folder")
+_PATHS = ("database", "folder", "login")
 _PYTHON_ONLY = ("resolver",)
 _PASSWORD = re.compile(r"://[^/:]*:[^/]*@|password\s*=")
 

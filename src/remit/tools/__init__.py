@@ -7,6 +7,7 @@ from remit.core.exports import on_first_use
 __all__ = [
     "MCPServer",
     "brave_tool",
+    "browser_tools",
     "calculate",
     "document_tool",
     "email_tool",
@@ -19,6 +20,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from remit.tools.browser.toolset import browser_tools
     from remit.tools.builtin.calculator import calculate
     from remit.tools.builtin.document import document_tool
     from remit.tools.builtin.fetch import fetch_tool
@@ -32,6 +34,7 @@ else:
     __getattr__ = on_first_use(
         __name__,
         {
+            "tools.browser.toolset": ["browser_tools"],
             "tools.builtin.calculator": ["calculate"],
             "tools.builtin.document": ["document_tool"],
             "tools.builtin.fetch": ["fetch_tool"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from inspect import isawaitable, iscoroutinefunction
 from random import Random
 from typing import Any
 
@@ -45,6 +46,7 @@ async def asimulate(
     states = {id: actor.state for id, actor in actors.items()}
     whole: dict[str, list[float]] = {name: [] for name in metrics}
     each: dict[str, dict[Id, list[float]]] = {name: {id: [] for id in actors} for name in actor_metrics}
+    awaited = [id for id, actor in actors.items() if iscoroutinefunction(actor.decide)]
     stop_reason, detail = "ticks", None
 
     for tick in range(ticks + 1):
@@ -67,8 +69,11 @@ async def asimulate(
         except _Undecided as failure:
             stop_reason, detail = failure.args
             break
+        for id in awaited:
+            actions[id] = await actions[id]
         states = {id: actor.update(states[id], seen[id], actions[id]) for id, actor in actors.items()}
-        environment = world.transition(environment, actions, changing)
+        changed = world.transition(environment, actions, changing)
+        environment = await changed if isawaitable(changed) else changed
 
     now = {id: a if a.state is states[id] else replace(a, state=states[id]) for id, a in actors.items()}
     last = replace(world, environment=environment, actors=now)
@@ -85,7 +90,7 @@ async def _decide(
     random: Random,
     asker: Asker[Id],
     tick: int,
-) -> dict[Id, Action]:
+) -> dict[Id, Any]:
     """Random numbers are drawn in the actors' order, however the agents' answers came in."""
     asks = {id: actor.decide for id, actor in world.actors.items() if isinstance(actor.decide, Ask)}
     goals = {id: (ask.agent, ask.goal(states[id], seen[id])) for id, ask in asks.items()}

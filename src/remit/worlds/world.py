@@ -1,6 +1,6 @@
 """The model: an environment, its actors, and the four functions that move them on."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
 from random import Random
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -29,13 +29,13 @@ def _unchanged(state: State, perception: Any, action: Any) -> State:
     return state
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Actor(Generic[Environment, Id, State, Perception, Action]):
     """One inhabitant. Its functions return new values, and leave their arguments as they are."""
 
     state: State
     perceive: Callable[[Environment, Id], Perception]
-    decide: Callable[[State, Perception, Random], Action] | Ask[State, Perception, Action]
+    decide: Callable[[State, Perception, Random], Action | Awaitable[Action]] | Ask[State, Perception, Action]
     update: Callable[[State, Perception, Action], State] = _unchanged
 
 
@@ -43,5 +43,5 @@ class Actor(Generic[Environment, Id, State, Perception, Action]):
 class World(Generic[Environment, Id, State, Perception, Action]):
     environment: Environment
     actors: Mapping[Id, Actor[Environment, Id, State, Perception, Action]]
-    transition: Callable[[Environment, Mapping[Id, Action], Random], Environment]
+    transition: Callable[[Environment, Mapping[Id, Action], Random], Environment | Awaitable[Environment]]
     """The next environment, from everyone's actions. It settles conflicts between them."""

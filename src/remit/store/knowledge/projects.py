@@ -13,7 +13,7 @@ class SqlProjects:
     def names(self) -> list[str]:
         with self._database.reading() as db:
             rows = db.execute(
-                "SELECT name FROM projects"
+                "SELECT name FROM projects UNION SELECT project FROM experiences"
                 " UNION SELECT project FROM memories WHERE project != '' AND text IS NOT NULL ORDER BY 1"
             )
             return [name for (name,) in rows]
@@ -31,6 +31,7 @@ class SqlProjects:
     def delete(self, project: str) -> None:
         while True:  # Until no import is adding to it.
             with changing(self._database, project, durable=True) as db:
+                db.execute("DELETE FROM experiences WHERE project = ?", (project,))
                 row = find_project(db, project)
                 if row is None:
                     break

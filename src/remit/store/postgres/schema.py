@@ -31,6 +31,7 @@ TABLES = {
     "memories": "n",
     "memory_vectors": "memory, embedder",
     "memory_holders": "memory, task",
+    "experiences": "n",
 }
 """Each with its key, and after those that it refers to."""
 
@@ -166,7 +167,9 @@ _KNOWLEDGE = f"""
         PRIMARY KEY (memory, embedder));
     CREATE TABLE memory_holders (
         memory bigint REFERENCES memories, task {_TEXT}, rowid bigint GENERATED ALWAYS AS IDENTITY,
-        PRIMARY KEY (memory, task));"""
+        PRIMARY KEY (memory, task));
+    CREATE TABLE experiences (
+        {_N}, project {_TEXT} NOT NULL, key {_TEXT} NOT NULL, body text NOT NULL, UNIQUE (project, key));"""
 
 # The planner's statistics keep samples of a column, which would outlive their deletion.
 _UNSAMPLED = "".join(
@@ -181,6 +184,7 @@ _UNSAMPLED = "".join(
         "vectors": "vector",
         "memories": "text",
         "memory_vectors": "vector",
+        "experiences": "body",
     }.items()
 )
 

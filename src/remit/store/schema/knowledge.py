@@ -1,4 +1,4 @@
-"""Projects, documents and memories. Each project also gets a full-text table: see knowledge/words.py."""
+"""Projects, documents, memories and experiences. For the full-text tables, see knowledge/words.py."""
 
 import sqlite3
 
@@ -40,11 +40,17 @@ _STATEMENTS = (
         trusted INTEGER NOT NULL, task TEXT, created REAL NOT NULL, expires REAL, superseded_by TEXT,
         text TEXT)""",
     "CREATE INDEX memories_by_scope ON memories (project, scope, user, conversation)",
+    # For finding a repeat, and counting those in force, without reading the whole scope.
+    """CREATE INDEX memories_in_force ON memories (project, scope, user, conversation, substr(text, 1, 40),
+        expires) WHERE text IS NOT NULL AND superseded_by IS NULL""",
     """CREATE TABLE memory_vectors (
         memory INTEGER NOT NULL REFERENCES memories, embedder TEXT NOT NULL, vector BLOB NOT NULL,
         UNIQUE (memory, embedder))""",
     """CREATE TABLE memory_holders (
         memory INTEGER NOT NULL REFERENCES memories, task TEXT NOT NULL, UNIQUE (memory, task))""",
+    """CREATE TABLE experiences (
+        n INTEGER PRIMARY KEY, project TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL,
+        UNIQUE (project, key))""",
 )
 
 

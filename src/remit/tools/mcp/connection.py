@@ -19,7 +19,6 @@ from remit.core.secrets import REFERENCE
 from remit.core.tool import OutcomeUnknown, ToolError
 from remit.core.values import Json, as_text, explain, shorten
 from remit.tools.mcp.endpoint import Delivery, Endpoint, delivery
-from remit.tools.mcp.home import THREAD_NAME
 from remit.tools.mcp.listing import IDENTITY, Listing, plain, read_listing, sift
 from remit.tools.mcp.process import Child
 from remit.tools.mcp.settings import ServerSettings
@@ -27,6 +26,7 @@ from remit.tools.mcp.tool import MCPTool
 from remit.tools.mcp.variables import expand
 
 IDEMPOTENCY_KEY = "remit/idempotency-key"
+THREAD_NAME = "remit-mcp"
 _CLOSING_SECONDS = 2.0
 
 

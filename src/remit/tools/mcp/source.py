@@ -11,7 +11,7 @@ from remit.core.caller import ToolContext
 from remit.core.errors import RemitError, UsageError, naming
 from remit.core.tool import Tool, ToolError, ToolSource
 from remit.core.values import Json
-from remit.tools.mcp.home import Home
+from remit.tools.home import Home
 from remit.tools.mcp.settings import ServerSettings, require_extra
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class MCPServer(ToolSource):
             self._settings = ServerSettings.read(given)
         self.name = name
         self._lock = threading.Lock()
-        self._home: tuple[Home, weakref.finalize[[], MCPServer]] | None = None
+        self._home: tuple[_Home, weakref.finalize[[], MCPServer]] | None = None
         self._listing: Listing | None = None
         self._tools: dict[str, MCPTool] = {}
 
@@ -94,14 +94,14 @@ class MCPServer(ToolSource):
         if held:
             held[1]()
 
-    def _at_home(self) -> Home:
+    def _at_home(self) -> "_Home":
         with self._lock:
             if self._home is None or self._home[0].pid != os.getpid():
-                home = Home()
+                home = _Home()
                 self._home = home, weakref.finalize(self, home.close)
             return self._home[0]
 
-    async def _refresh(self, home: Home, seconds: float) -> "Connection":
+    async def _refresh(self, home: "_Home", seconds: float) -> "Connection":
         # Imported here, the SDK's second of start-up does not stall the caller's loop.
         from remit.tools.mcp.catalogue import build_tools
         from remit.tools.mcp.connection import Connection, Unreachable
@@ -132,7 +132,7 @@ class MCPServer(ToolSource):
         return await home.run(self._call(home, tool, arguments, context))
 
     async def _call(
-        self, home: Home, tool: "MCPTool", arguments: dict[str, Json], context: ToolContext
+        self, home: "_Home", tool: "MCPTool", arguments: dict[str, Json], context: ToolContext
     ) -> dict[str, Json]:
         """Before an effect the tools are listed again: the server may have changed since the run began."""
         connection = home.connections[-1] if home.connections else None
@@ -153,3 +153,16 @@ def _as_text(value: object) -> object:
     if isinstance(value, list | tuple):
         return list(map(_as_text, value))
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+class _Home(Home):
+    def __init__(self) -> None:
+        from remit.tools.mcp.connection import THREAD_NAME
+
+        self.connections: list[Connection] = []
+        """The last is the current one. Any others are finishing their calls."""
+        super().__init__(THREAD_NAME)
+
+    async def leave(self) -> None:
+        for connection in self.connections:
+            await connection.close()

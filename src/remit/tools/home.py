@@ -1,35 +1,34 @@
-"""A thread and a loop for one server, so that its connection outlives any run and any caller's loop."""
+"""A thread and a loop of its own, so that a connection or a browser outlives any run, on any loop."""
 
 import asyncio
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from remit.tools.mcp.connection import Connection
+from typing import Any, TypeVar
 
 T = TypeVar("T")
-THREAD_NAME = "remit-mcp"
 _CLOSING_SECONDS = 10.0
 
 
-class Home:
-    def __init__(self) -> None:
-        self.connections: list[Connection] = []
-        """The last is the current one. Any others are finishing their calls."""
+class Home(ABC):
+    def __init__(self, name: str) -> None:
         self.pid = os.getpid()
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._serve, name=THREAD_NAME, daemon=True)
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
+
+    @abstractmethod
+    async def leave(self) -> None:
+        """Let go of what was held here, as the loop ends."""
 
     def run(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
         """From any other loop. Cancelling the future cancels the work."""
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
     def close(self) -> None:
-        if self.pid != os.getpid():  # After a fork, the server is still the parent's.
+        if self.pid != os.getpid():  # After a fork, what it holds is still the parent's.
             return
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(self._loop.stop)
@@ -39,5 +38,4 @@ class Home:
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop):
             self._loop.run_forever()
-            for connection in self.connections:
-                self._loop.run_until_complete(connection.close())
+            self._loop.run_until_complete(self.leave())

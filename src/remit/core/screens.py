@@ -1,0 +1,177 @@
+"""A user interface as an agent meets it: what is on the screen, and the steps that operate it."""
+
+import json
+import re
+from typing import Literal
+from urllib.parse import parse_qsl, urlsplit
+
+from remit.core.values import Frozen, shorten
+
+FaultKind = Literal["exception", "console_error", "server_error", "failed_request", "broken_link", "hang"]
+Verb = Literal["open", "click", "type", "select", "check", "uncheck", "upload", "enter", "back"]
+FILLING: tuple[Verb, ...] = ("type", "select", "check", "uncheck", "upload")
+
+UNIQUE = "{unique}"
+"""In text to type, this becomes letters that are new each time, so that a replay is not a duplicate."""
+
+_ID = re.compile(r"[\w.~%@+-]*\d[\w.~%@+-]*")
+
+
+class Field(Frozen):
+    """What the page says about the value that a control takes."""
+
+    type: str = "text"
+    """An input's type, or `select` or `textarea`. That of a password is `pw`, and its value is never read."""
+    value: str = ""
+    checked: bool = False
+    options: tuple[str, ...] = ()
+    """Without a prompt such as "Choose one"."""
+    required: bool = False
+    enforced: bool = True
+    """The browser would refuse to submit a value that breaks these rules."""
+    min: str = ""
+    max: str = ""
+    min_length: int | None = None
+    max_length: int | None = None
+    pattern: str = ""
+    placeholder: str = ""
+    purpose: str = ""
+    """Its name, id, `autocomplete` and `inputmode` in the markup."""
+    hint: str = ""
+    """Its help text, and any complaint about it."""
+
+
+class Control(Frozen):
+    role: str
+    """Its accessible role, or `text` for something that can be clicked and has none."""
+    name: str = ""
+    nth: int = 0
+    """Among those with the same role and name."""
+    key: str = ""
+    """The same on pages that differ only in data. Empty for a control that is itself data."""
+    family: str = ""
+    """Shared by controls that probably do the same thing, such as the links of one column."""
+    leads_to: str | None = None
+    """A link's address, or that of the form which a button submits. On this site it starts with "/"."""
+    form: int | None = None
+    """Fields and buttons with the same number belong together."""
+    submits: bool = False
+    disabled: bool = False
+    field: Field | None = None
+
+    @property
+    def is_link(self) -> bool:
+        return self.role == "link" and self.leads_to is not None
+
+    def __str__(self) -> str:
+        return label(self.role, self.name, self.nth)
+
+
+class Step(Frozen):
+    verb: Verb
+    role: str = ""
+    name: str = ""
+    nth: int = 0
+    value: str | None = None
+    """What to type, choose or upload. Without one, `select` takes the first option."""
+    leads_to: str | None = None
+
+    @classmethod
+    def on(cls, control: Control, verb: Verb, value: str | None = None) -> "Step":
+        leads_to = None if verb in FILLING else control.leads_to
+        return cls(
+            verb=verb, role=control.role, name=control.name, nth=control.nth, value=value, leads_to=leads_to
+        )
+
+    @property
+    def follows_link(self) -> bool:
+        return self.verb == "click" and self.role == "link" and self.leads_to is not None
+
+    def __str__(self) -> str:
+        target, value = label(self.role, self.name, self.nth), self.value or ""
+        text = _quoted(value) if len(value) <= 60 else f"{_quoted(value[:20])}… ({len(value):,} characters)"
+        return {
+            "open": f"open {self.leads_to}",
+            "back": "go back",
+            "enter": f"press Enter in {target}",
+            "type": f"type {text} into {target}" if self.value is not None else f"type into {target}",
+            "select": f"select {text if self.value is not None else 'the first option'} in {target}",
+            "upload": f"upload {text} to {target}",
+        }.get(self.verb, f"{self.verb} {target}")
+
+
+class Fault(Frozen):
+    kind: FaultKind
+    url: str
+    """The page on which it showed."""
+    detail: str
+    request: str | None = None
+    """The method and path of the request that failed, if one did."""
+
+
+class Screen(Frozen):
+    """What is there after some steps, and what happened on the way."""
+
+    url: str
+    state: str
+    """The same for pages that differ only in data."""
+    title: str = ""
+    headline: str = ""
+    """Its main headings, and any status message."""
+    text: str = ""
+    """The accessibility tree, trimmed."""
+    controls: tuple[Control, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    skipped: tuple[int, ...] = ()
+    """The places of the steps that could not be made."""
+    problem: str | None = None
+    """Why the last step could not be made, or led nowhere."""
+    complains: bool = False
+    """It shows an error message, or marks a field as invalid."""
+    turned_down: bool = False
+    """A server refused what was sent."""
+    wrote: bool = False
+    """The steps sent something to a server, or changed the browser's storage."""
+
+    @property
+    def path(self) -> str:
+        return path_of(self.url)
+
+
+def label(role: str, name: str, nth: int) -> str:
+    return f"{role} {_quoted(shorten(name, 80))}" + (f" #{nth + 1}" if nth else "")
+
+
+def path_of(url: str) -> str:
+    """An address without its origin."""
+    parts = urlsplit(url)
+    return parts._replace(scheme="", netloc="").geturl() or "/" if parts.netloc else url
+
+
+def without_ids(text: str) -> str:
+    """Each word or part of a path that holds a digit, as "*"."""
+    return _ID.sub("*", text)
+
+
+def page_of(address: str) -> str:
+    """The path, without the query. A fragment counts only as a single-page app's route."""
+    parts = urlsplit(address)
+    route = parts.fragment.partition("?")[0] if parts.fragment.startswith(("/", "!")) else ""
+    return f"{parts.path}#{route}" if route else parts.path
+
+
+def route_of(address: str) -> str:
+    """The first part of the path, and its depth: below that, a part may be data, such as a slug."""
+    first, *rest = [part for part in re.split(r"[/#!]", page_of(address)) if part] or [""]
+    return f"/{without_ids(first)}{'/*' * len(rest)}"
+
+
+def shape_of_link(address: str) -> str:
+    """What the links of one column have in common."""
+    page = page_of(address)
+    keys = sorted({key for key, _ in parse_qsl(address.partition("?")[2].partition("#")[0], True)})
+    return f"{without_ids(page) if without_ids(page) != page else route_of(address)}?{'&'.join(keys)}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,77 @@
+"""What the explorer can do in one go: a single step, or a form filled in and submitted."""
+
+import re
+
+from remit.core.errors import UsageError
+from remit.core.screens import Control, Step, Verb
+from remit.core.values import Frozen
+
+_RETREAT = re.compile(
+    r"\W*(go )?(back|cancel|prev(ious)?|close|clear|reset|dismiss|start (over|again))\b", re.I
+)
+
+
+class Fill(Frozen):
+    """One field's part in a submission."""
+
+    slot: str
+    step: Step
+    edge: str | None = None
+    """What is unusual about the value, such as "zero"."""
+    usual: Step | None = None
+    """What would have been done without that."""
+    needed: bool = False
+    """The browser would not submit the form without it."""
+
+
+class Action(Frozen):
+    id: str
+    """What it operates. The same whatever the values."""
+    family: str
+    """Shared by actions that probably have the same sort of result."""
+    fills: tuple[Fill, ...] = ()
+    last: Step
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (*(fill.step for fill in self.fills), self.last)
+
+    def typing(self, text: str) -> "Action":
+        """This action with other text, if it is one that types."""
+        if self.last.verb != "type":
+            raise UsageError(f"Only an action that types can be given text, and this one is: {self}.")
+        return self.model_copy(update={"last": self.last.model_copy(update={"value": text})})
+
+    def __str__(self) -> str:
+        if not self.fills:
+            return str(self.last)
+        unusual = ", ".join(f"{fill.step.name or fill.slot}: {fill.edge}" for fill in self.fills if fill.edge)
+        return f"fill in the form{f' ({unusual})' if unusual else ''} and {self.last}"
+
+
+BACK = Action(id="back", family="back", last=Step(verb="back"))
+
+
+def operate(control: Control, verb: Verb = "click", value: str | None = None) -> Action:
+    step = Step.on(control, verb, value)
+    if step.follows_link:
+        return Action(id=f"link {control.leads_to}", family=control.family, last=step)
+    option = f" {value}" if verb == "select" else ""
+    return Action(id=f"{verb} {control}{option}", family=control.family, last=step)
+
+
+def opening(path: str) -> Action:
+    return Action(id=f"open {path}", family="open", last=Step(verb="open", leads_to=path))
+
+
+def navigates(action: Action) -> bool:
+    """Whether it only goes somewhere."""
+    return action.last.verb in ("open", "back") or action.last.follows_link
+
+
+def retreats(name: str) -> bool:
+    return bool(_RETREAT.match(name))
+
+
+def edges_of(action: Action) -> dict[str, str]:
+    return {fill.slot: fill.edge for fill in action.fills if fill.edge}

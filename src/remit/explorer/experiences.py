@@ -1,0 +1,57 @@
+"""An experience, and the knowledge base of a project, which is its stored experiences."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Literal
+
+from remit.core.names import check_name
+from remit.core.store import Store
+from remit.core.values import Frozen, digest
+from remit.explorer.actions import Action
+from remit.store import open_store
+from remit.store.experiences import experiences_in
+
+MAX_STORED = 20_000
+Result = Literal["moved", "stayed", "refused", "failed"]
+
+
+class Experience(Frozen):
+    state: str
+    action: Action
+    next_state: str
+    usefulness: float
+    path: str
+    """The address at which the action was taken, without its origin."""
+    next_path: str
+    title: str
+    """The title and headings of the page that it led to."""
+    result: Result
+    """Whether the page moved on, stayed, turned the input down, or the action could not be made or broke."""
+    wrote: bool = False
+    faulty: bool = False
+    reached: str | None = None
+    """The goal that it reached, if any."""
+
+
+def stored_experiences(
+    store: str | os.PathLike[str] | None = None, *, project: str = "default"
+) -> list[Experience]:
+    """What explorations in this project have learnt, oldest first."""
+    with closing(open_store(store, create=False)) as opened:
+        return load(opened, check_name(project, "A project's name"))
+
+
+def load(store: Store, project: str) -> list[Experience]:
+    return [Experience.model_validate_json(body) for body in experiences_in(store).list(project)]
+
+
+def save(store: Store, project: str, before: Sequence[Experience], after: Sequence[Experience]) -> None:
+    """Only the difference, so that explorations which run side by side lose nothing of each other's."""
+    old, new = ({_key(e): e for e in experiences} for experiences in (before, after))
+    changed = {k: e.model_dump_json(exclude_defaults=True) for k, e in new.items() if old.get(k) != e}
+    experiences_in(store).change(project, changed, old.keys() - new.keys(), MAX_STORED)
+
+
+def _key(e: Experience) -> str:
+    return digest([e.state, e.path, e.action.model_dump(), e.next_state, e.reached], 20)

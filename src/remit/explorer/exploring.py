@@ -1,0 +1,210 @@
+"""`explore`: checking what the caller asks for, and running the exploration and then its replays."""
+
+import asyncio
+import os
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from remit.core.budget import Budget
+from remit.core.errors import UsageError
+from remit.core.names import check_name
+from remit.core.screens import Screen, Step, path_of
+from remit.core.secrets import Secrets
+from remit.core.task import Task
+from remit.core.values import digest
+from remit.evals.running import blocking
+from remit.explorer import experiences
+from remit.explorer.acting import Hands, Surface, act
+from remit.explorer.caution import Caution
+from remit.explorer.confirming import Confirmer, Proof
+from remit.explorer.experiences import Experience
+from remit.explorer.goals import Goal, title_of
+from remit.explorer.learning import Outcome, by_novelty, keep_all
+from remit.explorer.mind import Character, Mind
+from remit.explorer.policies import Select, ask_model, curious
+from remit.explorer.reports.script import PASSWORD_VARIABLE, script_for
+from remit.explorer.results import Exploration, Finding, State
+from remit.explorer.sightings import identity, is_opaque
+from remit.explorer.simulated import SimulatedUI, Simulation
+from remit.explorer.site import Site
+from remit.explorer.walking import walk
+from remit.runtime.asking.router import Models
+from remit.runtime.episode import Episode
+from remit.runtime.service.intake import check_text
+from remit.tools.browser.chromium import Manners, read_login, require_origin
+
+MAX_STEPS = 10_000
+MAX_HANG_SECONDS = 600
+
+
+async def aexplore(
+    target: str | SimulatedUI,
+    *,
+    goal: str | None = None,
+    until: str | Callable[[Screen], bool] | None = None,
+    max_steps: int = 300,
+    max_replay_steps: int = 1000,
+    seed: int = 0,
+    values: Mapping[str, str] | None = None,
+    password: str | None = None,
+    login: str | os.PathLike[str] | None = None,
+    allow: Sequence[str] = (),
+    avoid: Sequence[str] = (),
+    hang_seconds: float = 5.0,
+    model: Models | None = None,
+    select: Select | None = None,
+    usefulness: Callable[[Outcome], float] = by_novelty,
+    learn: Callable[[Sequence[Experience], Experience], Sequence[Experience]] = keep_all,
+    budget: Budget | None = None,
+    store: str | os.PathLike[str] | None = None,
+    project: str = "default",
+    chromium: str | os.PathLike[str] | None = None,
+    on_step: Callable[[Experience, Screen], object] | None = None,
+) -> Exploration:
+    """Hunt for faults in a web app, or with a `goal`, find the way there. It submits forms for real.
+
+    Args:
+        target: The address to start from. The explorer stays on its origin.
+        goal: It is reached on a page whose title or heading has these words, unless `until` says otherwise.
+        until: Text that the page shows once the goal is reached, or a function that tells.
+        max_steps: Exploring actions. Filling in a form and submitting it is one.
+        max_replay_steps: Actions for confirming findings and cutting them down.
+        values: What to type or choose, by a field's label or name.
+        password: For every password field. By default REMIT_EXPLORE_PASSWORD, or else a made-up one.
+        login: A file of cookies and storage, as Playwright saves it.
+        allow: Words of destructive-looking controls to use all the same, or "*".
+        avoid: Words of more controls to leave alone.
+        hang_seconds: How long a request or a script may take.
+        model: Makes `ask_model` the policy.
+        select: The policy. By default `curious`, which needs no model.
+        budget: Caps on time, tokens and cost. Its counts of steps and calls follow from `max_steps`.
+        on_step: Told of each experience, and of the screen that it ended on.
+    """
+    _check(goal, until, max_steps, max_replay_steps, hang_seconds, values or {})
+    caution, project = Caution(allow, avoid), check_name(project, "A project's name")
+    password = password or os.environ.get(PASSWORD_VARIABLE) or f"Aa1!{secrets.token_hex(6)}"
+    if len(password) < 6:
+        raise UsageError(
+            "A password of under 6 characters cannot be told from ordinary text, and so kept out of the "
+            "journal. Use a longer one, or a saved login."
+        )
+    if isinstance(target, SimulatedUI):
+        surface: Surface = Simulation(target)
+    else:
+        hidden, origin = Secrets({"password": password}), require_origin(check_text(target, "The address"))
+        manners = Manners([origin], hang_seconds, read_login(login), hidden, caution.alarmed_by)
+        surface = Site(origin + "/" + path_of(target.strip()).removeprefix("/"), manners, chromium)
+    select = select or (ask_model if model else curious)
+    hands = Hands(
+        surface,
+        caution,
+        password=password,
+        timeout=120 + 100 * hang_seconds,
+        model=model,
+        uses_model=bool(model) or select is ask_model,
+        store=store,
+    )
+    if not caution.permits(Step(verb="open", leads_to=path_of(surface.url))):
+        raise UsageError(
+            f"The address {surface.url} itself looks destructive. Allow its word to start there."
+        )
+    # A hunt starts from nothing, or it would take last week's faults for tried.
+    known = await asyncio.to_thread(experiences.load, hands.store, project) if goal else []
+    character = Character(
+        start=path_of(surface.url),
+        goal=Goal(goal, until) if goal else None,
+        caution=caution,
+        values={name.strip(" :*").casefold(): value for name, value in (values or {}).items()},
+        usefulness=usefulness,
+        learn=learn,
+    )
+    mind = Mind(character, known)
+    async with surface.opened():
+        began = time.monotonic()
+        try:
+            work = partial(walk, mind=mind, select=select, max_steps=max_steps, seed=seed, on_step=on_step)
+            caps = _budget(max_steps + 1).overridden_by(budget)
+            tasks = [await hands.run(goal or f"Explore {surface.url}", work, caps, project)]
+        finally:
+            await asyncio.to_thread(experiences.save, hands.store, project, known, mind.atlas.experiences)
+        seconds = time.monotonic() - began
+        confirmer = Confirmer([] if goal else mind.sightings.all, mind.sightings.history, max_replay_steps)
+
+        async def confirm(episode: Episode) -> str:
+            await confirmer.run(partial(act, episode), surface.picture)
+            return f"{len(confirmer.proofs)} confirmed"
+
+        if confirmer.unconfirmed and not tasks[0].pending:
+            about = f"Confirm what task {tasks[0].id} saw"
+            tasks.append(await hands.run(about, confirm, _budget(max_replay_steps), project))
+    stopped = next((task for task in tasks if task.status != "completed"), None)
+    return Exploration(
+        url=surface.url,
+        goal=goal,
+        seed=seed,
+        stop_reason="stopped" if stopped else tasks[0].answer,
+        detail=stopped and _why_stopped(stopped),
+        findings=tuple(_finding(proof, surface.url, hang_seconds, login) for proof in confirmer.proofs),
+        unconfirmed=tuple(confirmer.unconfirmed),
+        states=tuple(State(id=id, url=s.url, title=title_of(s)) for id, s in mind.states.items()),
+        left_alone=tuple(mind.left_alone),
+        actions=max(len(mind.lived) - 1, 0),
+        replayed=confirmer.replayed,
+        seconds=round(seconds, 2),
+        usage=sum((task.usage for task in tasks[1:]), tasks[0].usage),
+        task_ids=tuple(task.id for task in tasks),
+        experiences=tuple(mind.lived),
+    )
+
+
+explore = blocking(aexplore)
+
+
+def _check(
+    goal: str | None, until: object, max_steps: int, replays: int, hang: float, values: Mapping[str, str]
+) -> None:
+    if goal is not None:
+        check_text(goal, "The goal")
+    elif until is not None:
+        raise UsageError("until says when a goal is reached, so give a goal too.")
+    if until is not None and not callable(until):
+        check_text(until, "until")
+    for name, count in (("max_steps", max_steps), ("max_replay_steps", replays)):
+        if not isinstance(count, int) or not 0 <= count <= MAX_STEPS:
+            raise UsageError(f"{name} must be a whole number from 0 to {MAX_STEPS:,}, not {count!r}.")
+    if not isinstance(hang, int | float) or not 0.5 <= hang <= MAX_HANG_SECONDS:
+        raise UsageError(f"hang_seconds must be from 0.5 to {MAX_HANG_SECONDS}, not {hang!r}.")
+    if not isinstance(values, Mapping) or not all(
+        isinstance(x, str) for pair in values.items() for x in pair
+    ):
+        raise UsageError('values must map labels to text, such as {"Quantity": "2"}.')
+
+
+def _budget(actions: int) -> Budget:
+    """A model may need two steps for an action, and a repair of each."""
+    return Budget(max_tool_calls=actions, max_steps=4 * actions, max_seconds=900 + 60 * actions)
+
+
+def _why_stopped(task: Task[Any]) -> str:
+    if task.pending:
+        return f"The browser failed or stopped answering, in task {task.id}."
+    return task.detail or f"Task {task.id} is {task.status}."
+
+
+def _finding(proof: Proof, url: str, hang_seconds: float, login: str | os.PathLike[str] | None) -> Finding:
+    fault, fills = proof.fault, [fill for action in proof.actions for fill in action.fills if fill.edge]
+    id = f"{fault.kind}_{digest([identity(fault), sorted(proof.causes) if is_opaque(fault) else []], 6)}"
+    return Finding(
+        id=id,
+        kind=fault.kind,
+        url=fault.url,
+        detail=fault.detail,
+        steps=tuple(map(str, proof.steps)),
+        causes=tuple(f"{fill.step.name or fill.slot}: {fill.edge}" for fill in fills),
+        shortest=proof.shortest,
+        test=script_for(id, proof, url, hang_seconds, login),
+        screenshot=proof.picture,
+    )

@@ -1,0 +1,221 @@
+"""Submitting a form: first with values that it accepts, then with each unusual value in turn.
+
+Unusual values that will probably be accepted go in together, to save actions. If such a submission fares
+differently from the usual one, each of them is tried again alone.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from remit.core.screens import Control, Field, Screen, Step, without_ids
+from remit.core.values import digest
+from remit.explorer import filling
+from remit.explorer.actions import Action, Fill, edges_of, retreats
+from remit.explorer.caution import Caution
+
+MAX_GUESSES = 5
+_MAX_SLOTS = 40
+_MAX_OPTIONS = 12
+_CONSENT = re.compile(r"agree|accept|terms|consent|confirm|privacy|understand|acknowledge")
+_AGAIN = re.compile(r"confirm|repeat|again|retype|verify|re enter|password ?2")
+
+
+class Probe(NamedTuple):
+    slot: str
+    edge: str
+    step: Step
+    weight: float
+    alone: bool
+
+
+@dataclass
+class Record:
+    """What the experiences say about one form and button."""
+
+    accepted: dict[str, Step] | None = None
+    """The values with which it first went through."""
+    leads_to: str | None = None
+    guesses: list[tuple[Step, ...]] = field(default_factory=list)
+    refusals: int = 0
+    done: set[tuple[str, str]] = field(default_factory=set)
+    suspect: set[tuple[str, str]] = field(default_factory=set)
+
+    def add(self, action: Action, result: str, next_state: str, faulty: bool) -> None:
+        probes = set(edges_of(action).items())
+        if not probes and self.accepted is None:
+            self.guesses.append(action.steps)
+            self.refusals += result == "refused"
+        if result == "moved" and self.accepted is None and (not probes or self.refusals):
+            self.accepted, self.leads_to = {fill.slot: fill.step for fill in action.fills}, next_state
+            self.done, self.suspect = set(), set()  # They were refused for another field's sake.
+        self.done |= probes
+        if faulty or result in ("refused", "failed") or next_state != (self.leads_to or next_state):
+            self.doubt(action)
+
+    def doubt(self, action: Action) -> None:
+        if len(probes := set(edges_of(action).items())) > 1:
+            self.done -= probes
+            self.suspect |= probes
+
+
+@dataclass(frozen=True)
+class Form:
+    id: str
+    slots: Mapping[str, Sequence[Control]]
+    """Its fields by a name that lasts. The buttons of one radio group share a slot."""
+    last: Step
+    main: bool
+    """This is the button that the form is for."""
+    given: Mapping[str, str]
+    caution: Caution
+
+    def usual(self, record: Record) -> Action:
+        return self._action(self._values(record), ())
+
+    def has_new_guess(self, record: Record) -> bool:
+        if record.accepted is not None or len(record.guesses) >= MAX_GUESSES:
+            return False
+        return not record.guesses or (record.refusals > 0 and self.usual(record).steps not in record.guesses)
+
+    def unusual(self, record: Record) -> tuple[Action, float] | None:
+        """The next submission with untried values, and their weight."""
+        values = self._values(record)
+        left = [probe for probe in self.probes(values) if (probe.slot, probe.edge) not in record.done]
+        left.sort(key=lambda probe: (-probe.weight, probe.alone, probe.edge == "empty"))
+        if not left:
+            return None
+        together = [p for p in left if not p.alone and (p.slot, p.edge) not in record.suspect]
+        # A missing value is refused more often than an odd one, so the two are kept apart.
+        together = [p for p in together if (p.edge == "empty") == (left[0].edge == "empty")]
+        chosen = {probe.slot: probe for probe in reversed(together)} if left[0] in together else {}
+        return self._action(values, list(chosen.values()) or left[:1]), left[0].weight
+
+    def probes(self, values: Mapping[str, Step]) -> Iterator[Probe]:
+        for slot, usual in values.items():
+            controls = self.slots[slot]
+            control, facts = controls[0], controls[0].field or Field()
+            if self._given(control) is not None or self._original(slot):
+                continue
+            if usual.verb == "type":
+                for edge in filling.edges(control, facts, usual.value or ""):
+                    step = Step.on(control, "type", edge.value)
+                    yield Probe(slot, edge.name, step, edge.weight, edge.likely_refused)
+            elif facts.type == "checkbox":
+                step = Step.on(control, "uncheck" if usual.verb == "check" else "check")
+                if self.caution.permits(step) and not (facts.required and facts.enforced):
+                    yield Probe(slot, f"{step.verb}ed", step, 1, _asks_consent(control))
+            else:
+                others = [step for step in self._options(controls) if step != usual]
+                if len(others) > _MAX_OPTIONS:
+                    others = [*others[: _MAX_OPTIONS - 1], others[-1]]
+                for place, step in enumerate(others):
+                    yield Probe(slot, step.value or step.name, step, 1 if place < 6 else 0.5, False)
+
+    def _values(self, record: Record) -> dict[str, Step]:
+        values: dict[str, Step] = {}
+        for slot, controls in self.slots.items():
+            step = self._guess(controls, record.refusals)
+            if step and (known := (record.accepted or {}).get(slot)):
+                if known.verb == "type" or known.role == "checkbox":
+                    step = Step.on(controls[0], known.verb, known.value)
+                elif known in self._options(controls):
+                    step = known
+            if step:
+                values[slot] = step
+        return values
+
+    def _guess(self, controls: Sequence[Control], attempt: int) -> Step | None:
+        control, facts = controls[0], controls[0].field or Field()
+        given = self._given(control)
+        if facts.type == "checkbox":
+            wanted = facts.checked or _asks_consent(control) or attempt in (1, 3)
+            step = Step.on(control, "check" if wanted else "uncheck")
+        elif facts.type == "file":
+            step = Step.on(
+                control, "upload", "test.csv" if re.search("csv|te?xt", facts.purpose) else "test.png"
+            )
+        elif facts.type in ("select", "radio"):
+            options = self._options(controls)
+            now = (
+                {given}
+                if given
+                else {facts.value, *(c.name for c in controls if c.field and c.field.checked)}
+            )
+            place = next((i for i, step in enumerate(options) if (step.value or step.name) in now), 0)
+            if not options:  # Another choice may yet fill it.
+                return None if facts.options or facts.type == "radio" else Step.on(control, "select")
+            step = options[(place + (0 if given else max(attempt - 1, 0))) % len(options)]
+        else:
+            step = Step.on(
+                control, "type", filling.valid(control, facts, attempt) if given is None else given
+            )
+        return step if self.caution.permits(step) else None
+
+    def _options(self, controls: Sequence[Control]) -> list[Step]:
+        facts = controls[0].field or Field()
+        steps = [Step.on(controls[0], "select", option) for option in facts.options]
+        steps += [Step.on(control, "check") for control in controls if facts.type == "radio"]
+        return list(filter(self.caution.permits, steps))
+
+    def _given(self, control: Control) -> str | None:
+        names = [control.name.strip(" :*").casefold(), *(control.field or Field()).purpose.casefold().split()]
+        return next((self.given[name] for name in names if name in self.given), None)
+
+    def _original(self, slot: str) -> str | None:
+        """The slot whose value this one asks for again."""
+        control = self.slots[slot][0]
+        about, before = filling.purpose(control), list(self.slots)[: list(self.slots).index(slot)]
+        kind = re.search(r"mail|\bpw\b", about)
+        if not kind or not _AGAIN.search(about) or control.role != "textbox":
+            return None
+        return next((s for s in reversed(before) if kind[0] in filling.purpose(self.slots[s][0])), None)
+
+    def _action(self, values: Mapping[str, Step], probes: Sequence[Probe]) -> Action:
+        by_slot, fills = {probe.slot: probe for probe in probes}, dict[str, Fill]()
+        for slot, step in values.items():
+            facts = self.slots[slot][0].field or Field()
+            needed = facts.required and facts.enforced and not facts.value
+            if original := fills.get(self._original(slot) or ""):
+                step = step.model_copy(update={"value": original.step.value})
+            if probe := by_slot.get(slot):
+                fills[slot] = Fill(slot=slot, step=probe.step, edge=probe.edge, usual=step, needed=needed)
+            else:
+                fills[slot] = Fill(slot=slot, step=step, needed=needed)
+        return Action(id=self.id, family=self.id, fills=tuple(fills.values()), last=self.last)
+
+
+def forms_on(screen: Screen, given: Mapping[str, str], caution: Caution) -> Iterator[Form]:
+    """One for each button that may submit some fields. Without a button, Enter does, or the change itself."""
+    groups: defaultdict[int, list[Control]] = defaultdict(list)
+    for control in screen.controls:
+        if control.form is not None:
+            groups[control.form].append(control)
+    for controls in groups.values():
+        if not (slots := _slots([control for control in controls if control.field])):
+            continue
+        fields = digest(sorted({group[0].key for group in slots.values()}), 8)
+        buttons = [c for c in controls if c.role == "button" and not c.field and not retreats(c.name)]
+        lasts = [Step.on(button, "click") for button in buttons]
+        typed = [g[0] for g in slots.values() if g[0].role in ("textbox", "searchbox", "spinbutton")]
+        lasts += [Step.on(typed[0], "enter")] if typed and not buttons else []
+        main = next((Step.on(b, "click") for b in buttons if b.submits), lasts[-1] if lasts else None)
+        for last in filter(caution.permits, lasts):
+            yield Form(f"form {fields} {without_ids(last.name)}", slots, last, last == main, given, caution)
+
+
+def _slots(fields: Sequence[Control]) -> dict[str, list[Control]]:
+    slots: dict[str, list[Control]] = {}
+    for control in fields:
+        same = [slot for slot in slots if slots[slot][0].key == control.key]
+        if same and control.role == "radio":
+            slots[same[0]].append(control)
+        elif len(slots) < _MAX_SLOTS and len(same) < (4 if control.role == "checkbox" else 12):
+            slots[f"{control.key} {len(same) + 1}" if same else control.key] = [control]
+    return slots
+
+
+def _asks_consent(control: Control) -> bool:
+    return bool(control.field and control.field.required) or bool(_CONSENT.search(filling.purpose(control)))

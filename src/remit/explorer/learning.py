@@ -1,0 +1,37 @@
+"""How useful an action was, and how the knowledge base takes an experience in. Both can be replaced."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from remit.core.screens import Screen
+from remit.explorer.actions import Action
+from remit.explorer.experiences import Experience
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What an action did, for a `usefulness` function to judge."""
+
+    before: Screen
+    action: Action
+    after: Screen
+    new_state: bool
+    new_controls: int
+    """The kinds of control on the page that had not been seen before."""
+    new_faults: int
+    reached_goal: bool
+
+
+def by_novelty(outcome: Outcome) -> float:
+    """1 for the goal or for anything new, and below 0 for a dead end or an action that changed nothing."""
+    before, after = outcome.before, outcome.after
+    if outcome.reached_goal or outcome.new_faults or (outcome.new_state and after.controls):
+        return 1.0
+    if outcome.new_controls:
+        return 0.5
+    unchanged = (after.url, after.text) == (before.url, before.text) and not after.wrote
+    return -0.25 if unchanged or after.problem or not after.controls else 0.0
+
+
+def keep_all(known: Sequence[Experience], new: Experience) -> Sequence[Experience]:
+    return [*known, new]

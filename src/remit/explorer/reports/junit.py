@@ -1,0 +1,41 @@
+"""An exploration as JUnit XML: a failed case for each finding, and one for the exploration itself."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from remit.core.values import shorten, whole_characters
+from remit.explorer.results import Exploration
+from remit.text.wording import inert
+
+
+def to_junit(exploration: Exploration) -> bytes:
+    suite = Element("testsuite", name="remit explore", time=str(exploration.seconds))
+
+    def case(group: str, name: str, verdict: str | None = None, message: str = "", text: str = "") -> None:
+        element = SubElement(suite, "testcase", classname=f"explore.{group}", name=_safe(shorten(name, 200)))
+        if verdict:
+            SubElement(element, verdict, message=_safe(message)).text = _safe(text)
+
+    name = exploration.goal or exploration.url
+    if exploration.stop_reason == "stopped":
+        case("run", name, "error", exploration.detail or "")
+    elif exploration.goal and not exploration.reached:
+        case("run", name, "failure", f"The goal was not reached in {exploration.actions} actions.")
+    else:
+        case("run", name)
+    for finding in exploration.findings:
+        steps = "\n".join(f"{number}. {step}" for number, step in enumerate(finding.steps, 1))
+        case(finding.kind, finding.id, "failure", finding.detail, f"{finding.url}\n{steps}")
+    for fault in exploration.unconfirmed:
+        case(fault.kind, fault.detail, "skipped", "Seen once, and not in a replay.", fault.url)
+    for count, verdict in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(count, str(len(suite.findall(f"*/{verdict}"))))
+    suite.set("tests", str(len(suite)))
+    (suites := Element("testsuites")).append(suite)
+    indent(suites)
+    document: bytes = tostring(suites, encoding="utf-8", xml_declaration=True)
+    return document + b"\n"
+
+
+def _safe(text: str) -> str:
+    """XML cannot hold control characters, even escaped."""
+    return inert(whole_characters(text)).replace("\ufffe", "").replace("\uffff", "")

@@ -1,0 +1,63 @@
+"""What an exploration gives back."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from remit.core.budget import Usage
+from remit.core.screens import Fault, FaultKind
+from remit.core.values import Frozen
+from remit.explorer.experiences import Experience
+
+
+class Finding(Frozen):
+    id: str
+    """The same in every exploration that finds this fault."""
+    kind: FaultKind
+    url: str
+    detail: str
+    steps: tuple[str, ...]
+    """They showed the fault again, in a fresh browser."""
+    causes: tuple[str, ...]
+    """The unusual values among them that it needs, such as "Quantity: zero"."""
+    shortest: bool
+    """No step can be left out. False if the budget for replays ran out first."""
+    test: str = Field(repr=False, exclude=True)
+    """The source of a Playwright test that fails while the fault is there."""
+    screenshot: bytes | None = Field(repr=False, exclude=True)
+
+
+class State(Frozen):
+    id: str
+    url: str
+    """Where it was first seen."""
+    title: str
+
+
+class Exploration(Frozen):
+    url: str
+    goal: str | None
+    seed: int
+    stop_reason: Literal["reached", "exhausted", "max_steps", "stopped"]
+    detail: str | None
+    """Why it was stopped: a spent budget, a model's error, or a browser that failed."""
+    findings: tuple[Finding, ...]
+    unconfirmed: tuple[Fault, ...]
+    """Seen once, and not in a replay."""
+    states: tuple[State, ...]
+    left_alone: tuple[str, ...]
+    """The steps that looked destructive."""
+    actions: int
+    """Not counting the first page's load."""
+    replayed: int
+    """The actions spent on confirming findings and cutting them down."""
+    seconds: float
+    """Spent exploring, without the replays."""
+    usage: Usage
+    task_ids: tuple[str, ...]
+    """The exploration's task, and that of its replays."""
+    experiences: tuple[Experience, ...] = Field(repr=False, exclude=True)
+
+    @property
+    def reached(self) -> bool:
+        return self.stop_reason == "reached"

@@ -1,0 +1,110 @@
+"""A user interface given as a graph of pages, for examples and tests. It needs no browser."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeAlias
+from urllib.parse import quote, unquote
+
+from remit.core.errors import UsageError, did_you_mean
+from remit.core.screens import Control, Fault, Field, Screen, Step
+from remit.core.values import digest
+
+ORIGIN = "http://simulated.invalid"
+Exit: TypeAlias = str | tuple[str, Sequence[str]]
+
+
+class SimulatedUI:
+    """
+    Args:
+        pages: From a page's title to its ways out, by name. A way out is a link, given as the title that it
+            leads to, or a form's button, given as that title and the fields that must be filled. The first
+            page is the start.
+        faults: From a page's title to the exception that it throws.
+    """
+
+    def __init__(
+        self, pages: Mapping[str, Mapping[str, Exit]], *, faults: Mapping[str, str] | None = None
+    ) -> None:
+        if not pages:
+            raise UsageError("A SimulatedUI needs at least one page.")
+        self._pages, self._faults = pages, faults or {}
+        targets = [to if isinstance(to, str) else to[0] for exits in pages.values() for to in exits.values()]
+        for title in (title for title in [*targets, *self._faults] if title not in pages):
+            raise UsageError(f'The SimulatedUI has no page "{title}"{did_you_mean(title, pages)}')
+
+
+class Simulation:
+    """One exploration's stay in a SimulatedUI."""
+
+    def __init__(self, ui: SimulatedUI) -> None:
+        self._pages, self._faults = ui._pages, ui._faults
+        self.url = ORIGIN + _path(next(iter(self._pages)))
+        self._history: list[str] = []
+        self._typed: dict[str, str] = {}
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        yield
+
+    async def picture(self) -> bytes | None:
+        return None
+
+    async def perform(self, steps: Sequence[Step], fresh: bool) -> Screen:
+        if fresh:
+            self._history = []
+        before, problem, missing = list(self._history), None, list[str]()
+        for step in steps:
+            way_out = self._pages[self._history[-1]].get(step.name) if self._history else None
+            if step.verb == "type":
+                self._typed[step.name] = step.value or ""
+            elif step.verb == "back":
+                self._history = self._history[:-1] or self._history
+            elif step.verb == "open":
+                self._history.append(unquote(step.leads_to or "")[1:])
+            elif way_out is None:
+                problem = f"Could not {step}: there is no such control."
+            elif isinstance(way_out, str):
+                self._history.append(way_out)
+            elif not (missing := [name for name in way_out[1] if not self._typed.get(name)]):
+                self._history.append(way_out[0])
+        if moved := self._history != before:
+            self._typed = {}
+        title = self._history[-1]
+        url, controls = ORIGIN + _path(title), list(self._controls(title))
+        lines = [
+            f'heading "{title}"',
+            *map(str, controls),
+            *(f"alert: {name} is needed." for name in missing),
+        ]
+        fault = self._faults.get(title) if moved else None
+        return Screen(
+            url=url,
+            state=digest(title, 8),
+            headline=title,
+            text="\n".join(lines),
+            controls=tuple(controls),
+            faults=(Fault(kind="exception", url=url, detail=fault),) if fault else (),
+            problem=problem,
+            complains=bool(missing),
+        )
+
+    def _controls(self, title: str) -> list[Control]:
+        controls = []
+        for form, (name, to) in enumerate(self._pages[title].items()):
+            if isinstance(to, str):
+                controls.append(Control(role="link", name=name, family=to, leads_to=_path(to)))
+                continue
+            for label in to[1]:
+                secret = "password" in label.lower()
+                field = Field(type="pw") if secret else Field(value=self._typed.get(label, ""))
+                controls.append(
+                    Control(role="textbox", name=label, key=label, family=label, form=form, field=field)
+                )
+            controls.append(
+                Control(role="button", name=name, family=f"{title} {name}", form=form, submits=True)
+            )
+        return controls
+
+
+def _path(title: str) -> str:
+    return f"/{quote(title, safe='')}"

@@ -1,0 +1,36 @@
+"""A real site, as one exploration meets it in Chromium."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from remit.core.screens import Screen, Step
+from remit.tools.browser.chromium import Manners, find_chromium, launch
+
+if TYPE_CHECKING:
+    from remit.tools.browser.visit import Visit
+
+
+class Site:
+    def __init__(self, url: str, manners: Manners, chromium: str | os.PathLike[str] | None) -> None:
+        self.url, self._manners, self._program = url, manners, find_chromium(chromium)
+        self._visit: Visit | None = None
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        async with launch(self._program, self._manners) as self._browser:
+            yield
+
+    async def perform(self, steps: Sequence[Step], fresh: bool) -> Screen:
+        """`fresh` starts as a new visitor, with only the saved login."""
+        from remit.tools.browser.visit import Visit
+
+        if fresh or self._visit is None:
+            if self._visit:
+                await self._visit.end()
+            self._visit = await Visit.begin(self._browser, self._manners)
+        return await self._visit.perform(steps)
+
+    async def picture(self) -> bytes | None:
+        return await self._visit.picture() if self._visit else None

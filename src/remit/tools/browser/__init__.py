@@ -1,0 +1,1 @@
+"""Chromium, driven through Playwright: for the explorer, and as tools for any agent."""

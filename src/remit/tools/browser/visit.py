@@ -1,0 +1,260 @@
+"""One visitor in a browser: their cookies and tabs, the steps that they take, and what they then see."""
+
+import asyncio
+import re
+import secrets
+import string
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from playwright.async_api import Browser, BrowserContext, Dialog, Error, Locator, Page
+from playwright.async_api import TimeoutError as TooSlow
+
+from remit.core.screens import FILLING, UNIQUE, Fault, Screen, Step, page_of, path_of
+from remit.core.values import map_strings, shorten, whole_characters
+from remit.tools.browser.chromium import Manners, content_of, origin_of
+from remit.tools.browser.reading import read
+from remit.tools.browser.watching import Watch
+
+NOWHERE = Screen(url="about:blank", state="nowhere")
+_NOT_FOUND = re.compile(r"\b404\b|\b(page )?not found\b", re.I)
+_FIRST_OPTION = "e => [...e.options].find(o => o.value && !o.disabled)?.index ?? 0"
+_MAX_TABS = 4
+
+
+class _Frozen(Exception):
+    """The tab does not answer."""
+
+
+class Visit:
+    def __init__(self, context: BrowserContext, manners: Manners) -> None:
+        self._context, self._manners, self._secrets = context, manners, manners.secrets
+        self._watch = Watch(context, manners.origins, manners.patience)
+        self._dialogs: list[str] = []
+        self._passwords: set[str] = set()
+        context.on("dialog", self._on_dialog)
+        context.on("page", self._on_tab)
+
+    @classmethod
+    async def begin(cls, browser: Browser, manners: Manners) -> "Visit":
+        context = await browser.new_context(
+            storage_state=manners.login,  # type: ignore[arg-type]
+            accept_downloads=False,
+            service_workers="block",  # One could answer for another site.
+            reduced_motion="reduce",
+        )
+        context.set_default_timeout(manners.patience * 1000)
+        await context.add_init_script(_script("quiet.js"))
+        return cls(context, manners)
+
+    async def end(self) -> None:
+        with suppress(Error):
+            await self._context.close()
+
+    async def perform(self, steps: Sequence[Step]) -> Screen:
+        """A step that fills a field is skipped if it cannot be made: an earlier choice may hide it."""
+        watch, page = self._watch, await self._tab()
+        watch.begin(steps, page.url)
+        self._dialogs, self._manners.blocked[:] = [], []
+        unique = "qx" + "".join(secrets.choice(string.ascii_lowercase) for _ in range(5))
+        skipped, problem, last = [], None, None
+        try:
+            for place, last in enumerate(steps):
+                if problem := await self._take(last, unique):
+                    skipped.append(place)
+                if last.verb not in ("type", "upload") or place == len(steps) - 1:
+                    await self._settle()
+            screen = await self._look()
+        except _Frozen:
+            if not watch.navigation_hangs():
+                watch.report("hang", f"The page froze after: {last or 'a wait'}")
+            screen = NOWHERE
+        watch.report_hangs()
+        if screen is NOWHERE:
+            await self._close_tabs()
+        if steps and steps[-1].follows_link and not skipped:
+            self._check_link(steps[-1], screen)
+        if self._manners.blocked and screen.url == watch.url and not problem:
+            problem = f"It leads to {origin_of(self._manners.blocked[0])}, where this browser may not go."
+        faults, watch.faults = watch.faults, []
+        news = {
+            "text": "\n".join([*self._dialogs, screen.text]),
+            "faults": tuple(map(self._cleaned, faults)),
+            "skipped": tuple(skipped),
+            "problem": problem and shorten(self._secrets.redact(problem), 300),
+            "turned_down": watch.turned_down,
+            "wrote": watch.wrote,
+        }
+        return screen.model_copy(update=news)
+
+    async def picture(self) -> bytes | None:
+        """A PNG of the window, with any password that was typed covered."""
+        page = await self._tab()
+        if not origin_of(page.url):
+            return None
+        try:
+            covers = [page.get_by_text(password) for password in self._passwords]
+            for box in await page.locator("input:not([type=password]),textarea").all() if covers else ():
+                value = await box.input_value()
+                covers += [box] if any(password in value for password in self._passwords) else []
+            return await page.screenshot(mask=covers)
+        except Error:
+            return None
+
+    async def _tab(self) -> Page:
+        """The newest."""
+        return self._context.pages[-1] if self._context.pages else await self._context.new_page()
+
+    async def _take(self, step: Step, unique: str) -> str | None:
+        """Why it could not be made, if so."""
+        page = await self._tab()
+        try:
+            if step.verb == "open":
+                await page.goto(self._absolute(step.leads_to or "/"), wait_until="commit")
+            elif step.verb == "back":
+                await self._go_back(page)
+            else:
+                # Playwright waits for ever on a tab that a script has frozen.
+                return await asyncio.wait_for(self._operate(page, step, unique), self._manners.patience * 2)
+        except (TooSlow, TimeoutError):
+            await self._ask(page, "1")
+            return f"Could not {step}: it is covered, disabled or too slow."
+        except Error as error:
+            return f"Could not {step}: {error.message.splitlines()[0].partition(': ')[2]}"
+        return None
+
+    async def _operate(self, page: Page, step: Step, unique: str) -> str | None:
+        control, value = _locate(page, step), (step.value or "").replace(UNIQUE, unique)
+        kinds = await control.evaluate_all("all => all.map(e => e.disabled ? 'disabled' : e.type ?? '')")
+        if not kinds or kinds[0] == "disabled":
+            return f"Could not {step}: {'it is disabled' if kinds else 'there is no such control'}."
+        soon = min(self._manners.patience, 2.0 if step.verb in FILLING else 3.0) * 1000
+        match step.verb:
+            case "click":
+                await control.click(timeout=soon, no_wait_after=True)
+            case "enter":
+                await control.press("Enter", timeout=soon, no_wait_after=True)
+            case "check" | "uncheck":
+                await control.set_checked(step.verb == "check", force=True, timeout=soon)
+            case "select" if step.value is None:
+                await control.select_option(index=await control.evaluate(_FIRST_OPTION), timeout=soon)
+            case "select":
+                await control.select_option(label=value, timeout=soon / 4)
+            case "upload":
+                kind, content = content_of(value)
+                await control.set_input_files({"name": value, "mimeType": kind, "buffer": content})
+            case _:
+                if kinds[0] == "password" and value:
+                    self._passwords.add(value)
+                    if self._secrets.redact(value) == value:
+                        self._secrets = self._secrets.also_hiding({value: "[password]"})
+                await control.fill(value, timeout=soon)
+        return None
+
+    async def _go_back(self, page: Page) -> None:
+        if len(self._context.pages) > 1 and await self._ask(page, "history.length") == 1:
+            await page.close()
+        else:
+            await page.go_back(wait_until="commit")
+
+    async def _settle(self) -> None:
+        """Until the page has done what the step set off, or has had its time."""
+        watch, end = self._watch, time.monotonic() + self._manners.patience * 1.5
+        while True:
+            before = watch.events
+            while watch.is_busy() and time.monotonic() < end:
+                await asyncio.sleep(0.01)
+                before = watch.events
+            if watch.navigation_hangs():
+                raise _Frozen
+            for tab in self._context.pages[1:]:
+                if tab.url == "about:blank" and self._manners.blocked:
+                    await tab.close()
+            try:
+                watch.wrote |= bool(await self._ask(await self._tab(), "window.__remitQuiet?.()"))
+            except Error:  # It was leaving.
+                before = -1
+            if watch.events == before or time.monotonic() >= end:
+                return
+
+    async def _look(self) -> Screen:
+        for _ in range(3):
+            page = await self._tab()
+            if not origin_of(page.url):
+                break
+            try:
+                tree, probe = await asyncio.wait_for(
+                    asyncio.gather(
+                        page.aria_snapshot_json(boxes=True, timeout=0), page.evaluate(_script("probe.js"))
+                    ),
+                    self._manners.patience + 25,  # A very long page takes a while.
+                )
+            except TimeoutError:
+                raise _Frozen from None
+            except Error:
+                await self._settle()
+                continue
+            url, tree, probe = self._secrets.redact(map_strings([page.url, tree, probe], whole_characters))
+            return read(url, tree, probe)
+        return NOWHERE
+
+    async def _ask(self, page: Page, script: str) -> Any:
+        try:
+            return await asyncio.wait_for(page.evaluate(script), self._manners.patience + 1.5)
+        except TimeoutError:
+            raise _Frozen from None
+
+    async def _close_tabs(self) -> None:
+        for page in self._context.pages:
+            with suppress(Error):
+                await page.close()
+
+    def _check_link(self, step: Step, screen: Screen) -> None:
+        """A single-page app shows that a link is broken only by what it draws."""
+        before = self._watch.url
+        told = any(fault.request for fault in self._watch.faults) or _NOT_FOUND.search(step.name)
+        first = screen.headline.partition(" · ")[0]
+        if not told and screen.url != before and len(first) < 40 and _NOT_FOUND.search(first):
+            detail = f'GET {path_of(screen.url)} answered 404, by its heading: "{first}"'
+            self._watch.report("broken_link", detail, before, f"GET {page_of(screen.url)}")
+
+    def _absolute(self, address: str) -> str:
+        return self._manners.origins[0] + address if address.startswith("/") else address
+
+    def _cleaned(self, fault: Fault) -> Fault:
+        detail, url, request = self._secrets.redact([fault.detail, fault.url, fault.request])
+        detail = shorten(whole_characters(re.sub(r"\n\s+at .*", "", detail[:4000])), 500)
+        return Fault(kind=fault.kind, url=url[:500], detail=detail, request=request and request[:500])
+
+    async def _on_dialog(self, dialog: Dialog) -> None:
+        declined = dialog.type == "confirm" and self._manners.declines(dialog.message)
+        if len(self._dialogs) < 5 and dialog.type != "beforeunload":
+            message = shorten(self._secrets.redact(whole_characters(dialog.message)), 300)
+            self._dialogs.append(
+                f"{dialog.type} dialog ({'dismissed' if declined else 'accepted'}): {message}"
+            )
+        with suppress(Error):
+            await (dialog.dismiss() if declined else dialog.accept(dialog.default_value or "Test"))
+
+    async def _on_tab(self, page: Page) -> None:
+        self._watch.events += 1
+        page.on("crash", lambda _: self._watch.report("exception", "The tab crashed."))
+        for old in self._context.pages[:-_MAX_TABS]:
+            with suppress(Error):
+                await old.close()
+
+
+def _locate(page: Page, step: Step) -> Locator:
+    if step.role == "text":
+        return page.get_by_text(step.name, exact=True).filter(visible=True).nth(step.nth)
+    name = step.name or re.compile("^$")
+    return page.get_by_role(step.role, name=name, exact=True).nth(step.nth)  # type: ignore[arg-type]
+
+
+@cache
+def _script(name: str) -> str:
+    return files("remit.tools.browser").joinpath(name).read_text("utf-8")

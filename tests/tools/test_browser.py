@@ -1,0 +1,65 @@
+"""The browser as an agent's tools."""
+
+import pytest
+
+from remit import Agent, UsageError
+from remit.config import load_agent
+from remit.testing import ScriptedModel, call
+from remit.tools import browser_tools
+from tests.explorer.pages import needs_chromium, serving
+
+FORM = """<form method=post action=/in><input aria-label=User name=user>
+    <input type=password aria-label=Password name=word>
+    <select aria-label=Team name=team><option>Red<option>Blue</select><button>Sign in</button></form>"""
+PAGES = {
+    "/": lambda request: f"Back again, {request.headers['Cookie']}" if request.headers["Cookie"] else FORM,
+    "/in": lambda request: (200, f"<h1>Hello, {request.sent['word']}</h1>", {"Set-Cookie": "id=7"}),
+}
+
+
+@needs_chromium
+def test_an_agent_signs_in_across_an_approval_and_never_sees_the_password():
+    with serving(PAGES) as site, serving({}) as other:
+        model = ScriptedModel(
+            [
+                call("browser_click", control="Sign in"),
+                call("browser_open", url=other.url),
+                call("browser_open", url="/"),
+                call("browser_fill", control='textbox "User"', text="ann"),
+                call("browser_fill", control="Team", text="Blue"),
+                call("browser_password", control='textbox "User"'),
+                call("browser_password", control='textbox "Password"'),
+                call("browser_fill", control='textbox "Usr"', text="x"),
+                call("browser_click", control='button "Sign in"'),
+                "Signed in.",
+                call("browser_open", url=site.url),
+                "Looked.",
+            ]
+        )
+        policy = {"external": "allow", "browser_click": lambda _, given: given["control"] == "Sign in"}
+        agent = Agent(model, tools=browser_tools([site.url], password="hunter2-hunter2"), policy=policy)
+
+        task = agent.run("Sign in.")
+        assert task.status == "approval_required" and "/in" not in dict(site.asked)
+        task, stranger = agent.approve(task.id, task.pending[0].id), agent.run("Look.")
+
+    assert dict(site.asked)["/in"] == {"user": "ann", "word": "hunter2-hunter2", "team": "Blue"}
+    codes = [made.error.code for made in task.calls if made.error]
+    assert codes == ["no_page", "permission_denied", "permission_denied", "not_found"]
+    assert 'heading "Hello, {{secret:password}}"' in task.calls[-1].result["text"]
+    assert "hunter2" not in repr(model.requests) + repr(task) and other.asked == []
+    assert 'button "Sign in"' in stranger.calls[0].result["text"]
+
+
+def test_the_tools_can_be_declared_in_a_file_and_only_reading_runs_unasked(tmp_path):
+    (file := tmp_path / "remit.toml").write_text('[builtin.browser]\norigins = ["http://localhost:1"]\n')
+
+    tools = load_agent(file)._arguments["tools"]
+
+    assert [tool.spec.name for tool in tools if tool.spec.effect != "external"] == ["browser_read"]
+
+
+@pytest.mark.parametrize("origins", [[], ["localhost"], "http://localhost"])
+def test_it_needs_a_list_of_origins(origins):
+    with pytest.raises(UsageError, match="browser_tools"):
+        browser_tools(origins)
