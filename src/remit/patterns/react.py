@@ -50,23 +50,23 @@ async def act_until_answered(episode: Episode, messages: list[Message], tools: l
             continue
 
         messages.append(reply.message)
-        exits = [call for call in reply.calls if call.name in ways_out]
-        if not exits:
+        if way_out := next((call for call in reply.calls if call.name in ways_out), None):
+            # A model that asks, or stops, has not decided to act. Calls made in the same breath are not run.
+            messages += [_acknowledge(call, call is way_out) for call in reply.calls]
+            words = _words(way_out)
+            if way_out.name == REFUSE.name:
+                return Refusal(words or "The model declined the request.")
+            if way_out.name == GIVE_UP.name:
+                raise GiveUp(words or "The model gave up.")
+            answer = await episode.ask_user(words or "Can you say more about what you need?")
+            messages.append(Message.user(answer))
+        else:
             messages += [result.message for result in await episode.call_all(reply.calls)]
-            continue
 
-        # A model that asks, or stops, has not decided to act. Calls made in the same breath are not run.
-        way_out, words = exits[0], _words(exits[0])
-        for call in reply.calls:
-            text = "Noted." if call is way_out else "Not run. Make the call again if it is still needed."
-            messages.append(Message(role="tool", parts=(ToolResult(id=call.id, name=call.name, text=text),)))
-        if way_out.name == REFUSE.name:
-            return Refusal(words or "The model declined the request.")
-        if way_out.name == GIVE_UP.name:
-            raise GiveUp(words or "The model gave up.")
-        messages.append(
-            Message.user(await episode.ask_user(words or "Can you say more about what you need?"))
-        )
+
+def _acknowledge(call: ToolCall, taken: bool) -> Message:
+    text = "Noted." if taken else "Not run. Make the call again if it is still needed."
+    return Message(role="tool", parts=(ToolResult(id=call.id, name=call.name, text=text),))
 
 
 def _words(call: ToolCall) -> str:

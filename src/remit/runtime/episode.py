@@ -1,35 +1,37 @@
-"""All that a pattern can do to the world, it does through an episode, which records it and can replay it."""
+"""All that a pattern can do to the world, it does through an episode, which records it and can replay it.
+
+Every operation has one shape: take the next position, and do the work only if the journal has no result
+there. Here are the four that reach outside: `ask` a model, `call` a tool, `ask_user`, and `record` a value.
+An episode can also make others (branching.py), and tell people of its progress (reporting.py).
+"""
 
 import copy
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from remit.core.calls import CallState
 from remit.core.errors import UsageError
-from remit.core.events import CallFinished, Noted, PlanChanged, QuestionAsked, StepRefused
+from remit.core.events import CallFinished, QuestionAsked
 from remit.core.messages import Message, ToolCall, ToolResult
 from remit.core.model import Reply, Request, Role, Settings, ToolChoice
 from remit.core.state import UNTRUSTED_INPUT
 from remit.core.task import Call, view_call
 from remit.core.tool import FIND_TOOLS, CallError, Signature, Tool, ToolSpec
 from remit.core.values import Json, storable, whole_characters
-from remit.runtime.asking.dialogue import Dialogue
-from remit.runtime.asking.steps import Asking, make_storable
-from remit.runtime.concurrency.branches import settle_all, settle_until
+from remit.runtime.asking.steps import make_storable
+from remit.runtime.branching import Branching
 from remit.runtime.concurrency.job import invoke
 from remit.runtime.gate import Terms
 from remit.runtime.log import describe, log_exception
-from remit.runtime.positions import Cursor
+from remit.runtime.reporting import Reporting
 from remit.runtime.sealing import conceal
 from remit.runtime.stage import Stage
 from remit.runtime.typed import Shape, shape_of
-from remit.runtime.unwind import GiveUp, Park, Pause, Speculated, Stop
+from remit.runtime.unwind import Park, Pause, Speculated, Stop
 
 T = TypeVar("T")
-BEST_SO_FAR = "best so far"
-Branch: TypeAlias = Callable[["Episode"], Awaitable[T]]
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,7 @@ class Result:
     """That text as a tool message, to append after the reply that asked for it."""
 
 
-@dataclass(frozen=True)
-class Intent(Generic[T]):
-    """A speculative branch that stopped short of an effect, or of a question for the user."""
-
-    calls: tuple[ToolCall, ...]
-    question: str | None
-    adopt: Callable[[], Awaitable[T]]
-    """Let the branch go on for real, from where it stopped."""
-
-
-class Episode(Cursor):
+class Episode(Branching, Reporting):
     goal: str
     context: dict[str, Json]
     tools: tuple[ToolSpec, ...]
@@ -64,22 +56,16 @@ class Episode(Cursor):
     def __init__(
         self, stage: Stage, opening: list[Message], path: str = "", terms: Terms | None = None
     ) -> None:
-        super().__init__(stage.journal, path)
+        super().__init__(stage, opening, path, terms or Terms())
         self.goal, self.tools = stage.goal, stage.brief.tools
         self.context = copy.deepcopy(stage.journal.state.created.context)
-        self._stage, self._opening, self._terms = stage, opening, terms or Terms()
-        self._instructions, self._settings = stage.brief.instructions, stage.setup.settings
-        self._dialogue = Dialogue(opening)
+        self._instructions = stage.brief.instructions
         self._found: tuple[ToolSpec, ...] = ()
 
     @property
     def all_tools(self) -> Mapping[str, ToolSpec]:
         """Every tool that this task may call, by name."""
         return self._stage.specs
-
-    def window(self, role: Role = "default") -> int:
-        """The context window, in tokens, of the model that serves this role."""
-        return int(self._recall("window", self._stage.setup.router.chain(role)[0].context_window))
 
     def opening(self) -> list[Message]:
         """The history that the caller attached, then the goal. A new list, to append to."""
@@ -107,34 +93,16 @@ class Episode(Cursor):
         if self._found and any(tool.name == FIND_TOOLS for tool in tools):
             tools = [*tools, *(tool for tool in self._found if tool not in tools)]
         with self._operation("step", label) as position:
-            dialogue, journal = self._dialogue, self._journal
-            if refusal := journal.state.refusals.get(position):
-                dialogue.guard.end_turn()
-                raise _exception_for(refusal)
-            step = journal.state.steps.get(position)
-            try:
-                warnings = dialogue.review(messages, step, self._stage.ledger)
-                if step is None or step.result is None:
-                    request = Request(
-                        messages=dialogue.with_warnings(messages),
-                        instructions=f"{self._instructions}\n\n{instructions}".strip(),
-                        tools=tools,
-                        tool_choice=tool_choice,
-                        schema=schema,
-                        logprobs=logprobs,
-                        settings=self._settings.overridden_by(settings),
-                    )
-                    asking = Asking(
-                        position, label, role, request, warnings, dialogue.builder, dialogue.call_ids
-                    )
-                    await self._stage.stepper.take(asking)
-            except (Stop, GiveUp) as stop:
-                if stop.reason not in ("model_error", "cancelled"):  # A model may work on the next run.
-                    journal.record(
-                        StepRefused(position=position, label=label, reason=stop.reason, detail=str(stop))
-                    )
-                raise
-            return dialogue.hear(journal.state.steps[position], messages, tools)
+            request = Request(
+                messages=messages,
+                instructions=f"{self._instructions}\n\n{instructions}".strip(),
+                tools=tools,
+                tool_choice=tool_choice,
+                schema=schema,
+                logprobs=logprobs,
+                settings=self._settings.overridden_by(settings),
+            )
+            return await self._dialogue.reply_to(request, position, label, role)
 
     async def ask_for(self, output: type[T], messages: Sequence[Message], **options: Any) -> T:
         """As `ask`, for a value of a type. An invalid reply is sent back up to `max_retries` times."""
@@ -147,22 +115,13 @@ class Episode(Cursor):
 
     async def call_all(self, calls: Iterable[ToolCall]) -> list[Result]:
         """Calls through the gate, in order. If any needs a person, the rest go as far as they may first."""
-        journal, proposals, ids = self._journal, list(map(self._prepare, calls)), []
+        proposals = list(map(self._prepare, calls))
         if self._terms.read_only:
-            effects = {tool.name for tool in self.all_tools.values() if tool.effect != "read"}
-            with self._exclusively():
-                if wanted := tuple(call for call in proposals if call.name in effects):
-                    raise Speculated(calls=wanted)
-        for proposal in proposals:
-            with self._operation("call", proposal.name) as position:
-                if position in journal.state.call_ids:
-                    self._require_same_arguments(position, proposal)
-                else:
-                    self._stage.gate.judge(position, proposal, self._dialogue.step, self._terms)
-                ids.append(journal.state.call_ids[position])
+            self._stop_before_effects(proposals)
+        ids = list(map(self._propose, proposals))
         with self._exclusively():
             await self._stage.gate.carry_out(ids, self._delegate)
-            states = [journal.state.calls[id] for id in ids]
+            states = [self._journal.state.calls[id] for id in ids]
             for call in states:
                 if call.settled and call.error and call.error.then == "fail":
                     raise Stop("tool_error", f"{call.proposal.tool} failed: {call.error.message}")
@@ -206,87 +165,9 @@ class Episode(Cursor):
                 await self._journal.commit()
             return copy.deepcopy(self._journal.state.values[position].value)
 
-    def note(self, label: str, value: Json) -> None:
-        """Put something in `task.notes`, and in the live trace."""
-        with self._operation("note", label) as position:
-            if position not in self._journal.state.operations:
-                self._journal.record(Noted(position=position, label=label, value=storable(value)))
-
-    def keep(self, answer: str) -> None:
-        """The partial result, should the task end without an answer. By default, the model's last text."""
-        self.note(BEST_SO_FAR, answer)
-
-    def begin_planning(self) -> None:
-        """The task's status is `planning` until the next `set_plan` or `progress`."""
-        self._change_plan("planning")
-
-    def set_plan(self, steps: Sequence[str], *, done: int = 0, reason: str | None = None) -> None:
-        """Store a plan on the task. Earlier revisions are kept."""
-        self._change_plan(
-            "planned", **storable({"steps": steps, "reason": reason}), done=done, total=len(steps)
-        )
-
-    def progress(self, done: int, total: int, unit: str | None = None) -> None:
-        """Shown as "2 of 5 documents"."""
-        self._change_plan("advanced", done=done, total=total, unit=storable(unit))
-
-    async def branch(
-        self,
-        work: Branch[T],
-        *,
-        context: Sequence[Message] = (),
-        settings: Settings | None = None,
-        not_again: Iterable[Call] = (),
-    ) -> T:
-        """Run `work` on an episode of its own, with `context` added to its opening.
-
-        The gate turns down any call there that would repeat the effect of one in `not_again`.
-        """
-        with self._enclosing("branch") as position:
-            terms = replace(self._terms, done=(*self._terms.done, *not_again))
-            episode = self._fork(position, terms, [*self._opening, *context])
-            episode._settings = self._settings.overridden_by(settings)
-            return await episode._run(work)
-
-    async def parallel(self, branches: Iterable[Branch[T]]) -> list[T]:
-        """Run branches side by side, each with an episode of its own and all with one budget."""
-        work = list(branches)
-        with self._enclosing(f"{len(work)} branches") as position:
-            return await settle_all([self._fork(f"{position}.{i}")._run(run) for i, run in enumerate(work)])
-
-    async def speculate(
-        self,
-        branches: Iterable[Branch[T]],
-        *,
-        until: Callable[[dict[int, T | Intent[T]]], bool] | None = None,
-    ) -> dict[int, T | Intent[T]]:
-        """As `parallel`, for branches that may only read. One that wants more gives an Intent instead.
-
-        Once `until` accepts the results so far, by index, the other branches are dropped.
-        """
-        work = dict(enumerate(branches))
-
-        async def adopt(index: int) -> T:
-            with self._exclusively():  # The same positions again: what it has done so far is replayed.
-                return await self._fork(f"{position}.{index}")._run(work[index])
-
-        async def explore(index: int) -> T | Intent[T]:
-            try:
-                return await self._fork(f"{position}.{index}", replace(self._terms, read_only=True))._run(
-                    work[index]
-                )
-            except Speculated as stop:
-                return Intent(stop.calls, stop.question, partial(adopt, index))
-
-        with self._enclosing(f"{len(work)} speculations") as position:
-            won = self._journal.state.values.get(f"{position}.won")
-            results = await settle_until(
-                {i: explore(i) for i in (won.value if won else work)}, None if won else until
-            )
-            for index in work.keys() - results.keys():
-                self._stage.gate.drop(f"{position}.{index}")
-            self._remember(f"{position}.won", "winners", list(results))
-            return results
+    def window(self, role: Role = "default") -> int:
+        """The context window, in tokens, of the model that serves this role."""
+        return int(self._recall("window", self._stage.setup.router.chain(role)[0].context_window))
 
     def calls_so_far(self) -> list[Call]:
         """The settled calls of this episode and its branches, in the order in which they were proposed."""
@@ -304,45 +185,34 @@ class Episode(Cursor):
         """Say that outside data reaches this task other than through a tool, so that `guarded` will ask."""
         self._recall(UNTRUSTED_INPUT, None)
 
+    async def _ask_for_json(
+        self, shape: Shape[Any], messages: Sequence[Message], label: str = "ask", **options: Any
+    ) -> Json:
+        with self._enclosing(f"{label} (typed)") as position:
+            ask = partial(self._nested(position).ask, schema=shape.schema, label=label, **options)
+            return await shape.obtain(ask, messages, self._journal.state.created.budget.max_retries)
+
     def _prepare(self, call: ToolCall) -> ToolCall:
+        """The call as the journal can hold it, with any secret argument sealed."""
         call, tool = make_storable(call, call.id), self.all_tools.get(call.name)
         if tool is None or not tool.marks_secrets:
             return call
         return call.model_copy(update={"arguments": conceal(self._journal, tool, call.arguments)})
 
-    def _recall(self, label: str, value: Json) -> Json:
-        with self._operation("value", label) as position:
-            self._remember(position, label, value)
-            return self._journal.state.values[position].value
+    def _stop_before_effects(self, proposals: Sequence[ToolCall]) -> None:
+        effects = {tool.name for tool in self.all_tools.values() if tool.effect != "read"}
+        with self._exclusively():
+            if wanted := tuple(call for call in proposals if call.name in effects):
+                raise Speculated(calls=wanted)
 
-    def _fork(
-        self, position: str, terms: Terms | None = None, opening: list[Message] | None = None
-    ) -> "Episode":
-        episode = self._nested(position)
-        episode._terms, episode._opening = terms or self._terms, opening or self._opening
-        episode._dialogue = self._dialogue.fork()
-        return episode
-
-    async def _ask_for_json(
-        self, shape: Shape[Any], messages: Sequence[Message], label: str = "ask", **options: Any
-    ) -> Json:
-        with self._enclosing(f"{label} (typed)") as position:
-            nested = self._nested(position)
-            messages = [*messages, Message.instruction(f"Reply with {shape.request}")]
-            for _ in range(self._journal.state.created.budget.max_retries + 1):
-                reply = await nested.ask(messages, schema=shape.schema, label=label, **options)
-                try:
-                    return shape.read(reply.text)
-                except ValueError as error:
-                    problem = "it was cut off" if reply.finish == "length" else str(error)
-                advice = Message.instruction("That reply cannot be used. Write it again, corrected.")
-                messages = [*messages, reply.message, Message.data(problem, "tool", "validator"), advice]
-            raise GiveUp(f"The model's reply did not fit the type asked for: {problem}.", "invalid_output")
-
-    def _change_plan(self, change: Literal["planning", "planned", "advanced"], **fields: Any) -> None:
-        with self._operation("plan", change) as position:
-            if position not in self._journal.state.operations:
-                self._journal.record(PlanChanged(position=position, change=change, **fields))
+    def _propose(self, proposal: ToolCall) -> str:
+        """Have the gate judge the call, unless it did on an earlier run. Gives the call's id."""
+        with self._operation("call", proposal.name) as position:
+            if position in self._journal.state.call_ids:
+                self._require_same_arguments(position, proposal)
+            else:
+                self._stage.gate.judge(position, proposal, self._dialogue.step, self._terms)
+            return self._journal.state.call_ids[position]
 
     async def _delegate(self, tool: Tool, call: CallState) -> CallFinished:
         from remit.runtime.delegation import delegate  # It builds episodes, and so imports this module.
@@ -364,9 +234,3 @@ class Episode(Cursor):
         return Result(
             succeeded, copy.deepcopy(call.value), call.error, text, Message(role="tool", parts=(part,))
         )
-
-
-def _exception_for(refusal: StepRefused) -> Stop | GiveUp:
-    if refusal.reason in ("loop", "invalid_calls"):
-        return GiveUp(refusal.detail, refusal.reason)
-    return Stop(refusal.reason, refusal.detail)

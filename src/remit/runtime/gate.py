@@ -3,11 +3,12 @@
 look up -> validate -> authorise -> reserve budget -> record intent -> execute -> record outcome
 
 `judge` takes a call through the first four and records the verdict. `carry_out` moves judged calls on from
-whatever state the journal has them in, so the first run and every resume take the same path.
+whatever state the journal has them in, so the first run and every resume take the same path. The last three
+are one attempt, in calling/attempts.py.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -63,6 +64,7 @@ class Gate:
         self._attempts = Attempts(journal, task)
 
     def judge(self, position: str, proposal: ToolCall, step: int | None, terms: Terms) -> None:
+        """Record the call with its verdict: allow, ask or deny. The first check that fails decides."""
         state = self._journal.state
         tool, arguments = self._tools.get(proposal.name), proposal.arguments
         code = message = None
@@ -113,23 +115,16 @@ class Gate:
     async def carry_out(self, ids: Sequence[str], delegate: Delegate) -> None:
         """Settle every call that needs no person. Reads next to each other run together, effects in turn."""
         blocked = derailed = False
-        for is_effect, group in groupby(ids, lambda id: self._call(id).is_effect):
-            for batch in [[id] for id in group] if is_effect else [list(group)]:
-                if is_effect and blocked:
-                    break
-                first = self._call(batch[0])
-                if is_effect and derailed and first.proposal.verdict == "allow" and not first.settled:
-                    self._close(first, "not_run", "It was not made, because an earlier call was stopped.")
-                await settle_all([self._advance(id, delegate) for id in batch])
-                for call in map(self._call, batch):
-                    error = call.error if call.settled else None
-                    blocked |= not call.settled or (error is not None and error.then == "fail")
-                    derailed |= error is not None and (error.code == "rejected" or error.then == "ask")
-                    if call.proposal.delegated:
-                        derailed |= any(
-                            c.decision and not c.decision.approved
-                            for c in self._under(call.proposal.position)
-                        )
+        for batch in self._batches(ids):
+            first = self._call(batch[0])
+            if first.is_effect and blocked:
+                continue
+            if first.is_effect and derailed and first.proposal.verdict == "allow" and not first.settled:
+                self._close(first, "not_run", "It was not made, because an earlier call was stopped.")
+            await settle_all([self._advance(id, delegate) for id in batch])
+            for call in map(self._call, batch):
+                blocked |= self._blocks(call)
+                derailed |= self._derails(call)
 
     def drop(self, position: str) -> None:
         """Close the open calls of a branch that will not go on."""
@@ -137,7 +132,24 @@ class Gate:
             if not call.settled:
                 self._close(call, "not_run", "Its branch was dropped.")
 
+    def _batches(self, ids: Sequence[str]) -> Iterator[list[str]]:
+        for is_effect, group in groupby(ids, lambda id: self._call(id).is_effect):
+            neighbours = list(group)
+            yield from [[id] for id in neighbours] if is_effect else [neighbours]
+
+    def _blocks(self, call: CallState) -> bool:
+        """Whether later effects must wait: it needs a person, or it is about to end the task."""
+        return not call.settled or (call.error is not None and call.error.then == "fail")
+
+    def _derails(self, call: CallState) -> bool:
+        """Whether the model planned later effects on a belief that a person has upset, or is about to."""
+        if call.settled and call.error and (call.error.code == "rejected" or call.error.then == "ask"):
+            return True
+        inner = self._under(call.proposal.position) if call.proposal.delegated else []
+        return any(c.decision and not c.decision.approved for c in inner)
+
     async def _advance(self, id: str, delegate: Delegate) -> None:
+        """Take one call from state to state, until it is settled or only a person can move it."""
         while not (call := self._call(id)).settled and not call.needs_approval:
             if self._recheck:
                 self._caller = await self._recheck()
@@ -145,7 +157,7 @@ class Gate:
                 if (call := self._call(id)).settled:
                     break
             self._journal.check()
-            if call.in_flight:
+            if call.in_flight:  # An earlier run recorded the intent, and no outcome.
                 self._journal.record(lost_attempt(call, "interrupted"))
             elif call.in_doubt:
                 if not await self._clear_doubt(call):

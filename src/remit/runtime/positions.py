@@ -86,6 +86,12 @@ class Cursor:
         if position not in self._journal.state.values:
             self._journal.record(ValueRecorded(position=position, label=label, value=value))
 
+    def _recall(self, label: str, value: Json) -> Json:
+        """The value as it was on the first run."""
+        with self._operation("value", label) as position:
+            self._remember(position, label, value)
+            return self._journal.state.values[position].value
+
     def _require_same_arguments(self, position: str, proposal: ToolCall) -> None:
         state = self._journal.state
         recorded = state.calls[state.call_ids[position]].proposal

@@ -11,11 +11,12 @@ from remit.core.task import opening
 from remit.core.values import Json, whole_characters
 from remit.runtime.asking.ledger import Ledger
 from remit.runtime.calling.attempts import GRACE_SECONDS, lost_attempt
-from remit.runtime.episode import BEST_SO_FAR, Episode
+from remit.runtime.episode import Episode
 from remit.runtime.journal.process import this_process
 from remit.runtime.journal.writer import Journal
 from remit.runtime.log import describe, log_exception
 from remit.runtime.output import conclude
+from remit.runtime.reporting import BEST_SO_FAR
 from remit.runtime.setup import Setup
 from remit.runtime.stage import Stage, holding_deps, resolve, set_up
 from remit.runtime.unwind import GiveUp, Park, Pause, Stop, Unwind

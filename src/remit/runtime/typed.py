@@ -1,7 +1,7 @@
 """Reading a model's text as a value of a Python type."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
@@ -9,7 +9,10 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from remit.core.errors import UsageError
+from remit.core.messages import Message
+from remit.core.model import Reply
 from remit.core.values import Json, as_text, explain, storable
+from remit.runtime.unwind import GiveUp
 from remit.tools.parameters import Untitled
 
 T = TypeVar("T")
@@ -32,6 +35,21 @@ class Shape(Generic[T]):
             schema = {"type": "object", "properties": {"value": schema}, "required": ["value"], **definitions}
         self.schema: dict[str, Json] = schema
         self.request = f"JSON alone, following this schema: {as_text(schema)}"
+
+    async def obtain(
+        self, ask: Callable[[Sequence[Message]], Awaitable[Reply]], messages: Sequence[Message], retries: int
+    ) -> Json:
+        """Ask for a value, and send an invalid one back with its faults. Raises GiveUp."""
+        messages = [*messages, Message.instruction(f"Reply with {self.request}")]
+        for _ in range(retries + 1):
+            reply = await ask(messages)
+            try:
+                return self.read(reply.text)
+            except ValueError as error:
+                problem = "it was cut off" if reply.finish == "length" else str(error)
+            advice = Message.instruction("That reply cannot be used. Write it again, corrected.")
+            messages = [*messages, reply.message, Message.data(problem, "tool", "validator"), advice]
+        raise GiveUp(f"The model's reply did not fit the type asked for: {problem}.", "invalid_output")
 
     def read(self, text: str) -> Json:
         """The JSON in a reply, if it is valid for the type. Raises ValueError, worded for the model."""

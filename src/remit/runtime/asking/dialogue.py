@@ -1,23 +1,30 @@
 """What the runtime keeps in mind about one branch's exchange with the model. A replay rebuilds all of it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 
+from remit.core.events import StepRefused
 from remit.core.messages import Message
-from remit.core.model import Reply
+from remit.core.model import Reply, Request, Role
 from remit.core.state import StepState
 from remit.core.tool import Signature
 from remit.runtime.asking.context import ContextBuilder
 from remit.runtime.asking.ledger import Ledger
 from remit.runtime.asking.loops import LoopGuard
-from remit.runtime.unwind import GiveUp
+from remit.runtime.asking.steps import Asking, Stepper
+from remit.runtime.journal.writer import Journal
+from remit.runtime.unwind import GiveUp, Stop
 
 
 class Dialogue:
-    def __init__(self, opening: Sequence[Message]) -> None:
-        self._opening = opening
-        self.builder = ContextBuilder(goal=opening[-1])
+    def __init__(
+        self, journal: Journal, ledger: Ledger, stepper: Stepper, opening: Sequence[Message]
+    ) -> None:
+        self._journal, self._ledger, self._stepper, self._opening = journal, ledger, stepper, opening
+        self._builder = ContextBuilder(goal=opening[-1])
         self.guard = LoopGuard()
-        self.call_ids = {call.id for message in opening for call in message.calls}
+        self._call_ids = {call.id for message in opening for call in message.calls}
         self._warned: set[str] = set()
         self.step: int | None = None
         """The number of the latest step, to which the calls that follow belong."""
@@ -26,14 +33,34 @@ class Dialogue:
         self._warnings: dict[int, tuple[Message, Message]] = {}
 
     def fork(self) -> "Dialogue":
-        fork = Dialogue(self._opening)
-        fork.call_ids |= self.call_ids
+        fork = Dialogue(self._journal, self._ledger, self._stepper, self._opening)
+        fork._call_ids |= self._call_ids
         fork.step = self.step
         return fork
 
-    def review(
-        self, messages: Sequence[Message], recorded: StepState | None, ledger: Ledger
-    ) -> dict[str, str]:
+    async def reply_to(self, request: Request, position: str, label: str, role: Role) -> Reply:
+        """What the journal has at this position, be it a reply or a refusal. With neither, take the step."""
+        journal = self._journal
+        if refusal := journal.state.refusals.get(position):
+            self.guard.end_turn()
+            raise _exception_for(refusal)
+        step = journal.state.steps.get(position)
+        try:
+            warnings = self._review(request.messages, step)
+            if step is None or step.result is None:
+                shown = self._with_warnings(request)
+                await self._stepper.take(
+                    Asking(position, label, role, shown, warnings, self._builder, self._call_ids)
+                )
+        except (Stop, GiveUp) as stop:
+            if stop.reason not in ("model_error", "cancelled"):  # A model may work on the next run.
+                journal.record(
+                    StepRefused(position=position, label=label, reason=stop.reason, detail=str(stop))
+                )
+            raise
+        return self._hear(journal.state.steps[position], request)
+
+    def _review(self, messages: Sequence[Message], recorded: StepState | None) -> dict[str, str]:
         """The new warnings for the next step, by key. Raises GiveUp if the model is past warning.
 
         A warning is pinned after the last message, and stays there in later steps, so the prompt only grows.
@@ -45,23 +72,30 @@ class Dialogue:
         elif isinstance(verdict, GiveUp):
             raise verdict
         else:
-            warnings = ledger.warnings(self._warned) | ({"loop": verdict} if verdict else {})
+            warnings = self._ledger.warnings(self._warned) | ({"loop": verdict} if verdict else {})
             self._warned.update(warnings)
             notice = " ".join(warnings.values())
         if notice and messages:
             self._warnings[id(messages[-1])] = (messages[-1], Message.instruction(notice))
         return warnings
 
-    def with_warnings(self, messages: Sequence[Message]) -> Sequence[Message]:
+    def _with_warnings(self, request: Request) -> Request:
         if not self._warnings:
-            return messages
-        return [shown for message in messages for shown in self._warnings.get(id(message), (message,))]
+            return request
+        pinned = (self._warnings.get(id(message), (message,)) for message in request.messages)
+        return replace(request, messages=list(chain.from_iterable(pinned)))
 
-    def hear(self, step: StepState, messages: Sequence[Message], tools: Sequence[Signature]) -> Reply:
+    def _hear(self, step: StepState, request: Request) -> Reply:
         result = step.result
         assert result is not None and result.message is not None
-        self.step, self.latest = step.number, (tuple(messages), tools)
-        self.call_ids.update(call.id for call in result.message.calls)
+        self.step, self.latest = step.number, (tuple(request.messages), request.tools)
+        self._call_ids.update(call.id for call in result.message.calls)
         return Reply(
             message=result.message, finish=result.finish, tokens=result.tokens, logprobs=result.logprobs
         )
+
+
+def _exception_for(refusal: StepRefused) -> Stop | GiveUp:
+    if refusal.reason in ("loop", "invalid_calls"):
+        return GiveUp(refusal.detail, refusal.reason)
+    return Stop(refusal.reason, refusal.detail)
