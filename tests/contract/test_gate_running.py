@@ -401,3 +401,11 @@ async def test_a_journal_lets_things_start_only_in_a_run_that_is_open_sound_and_
                 db.execute("PRAGMA query_only = ON")
     with pytest.raises(StoreError):
         journal.check()
+
+
+def test_a_call_that_takes_the_id_of_one_lost_to_a_power_cut_has_a_key_of_its_own():
+    scene = play(Schedule("react", replies=["page", "pay"], mishaps=[("landed", 1, 0, "power_cut")]))
+    lost, made = (entry.context for entry in scene.entries)
+
+    assert lost.call_id == made.call_id
+    assert lost.idempotency_key != made.idempotency_key

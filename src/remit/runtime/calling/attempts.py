@@ -92,7 +92,8 @@ class Attempts:
     def inputs(self, tool: Tool, call: CallState) -> tuple[dict[str, Json], ToolContext]:
         """This is the only place where a secret's reference becomes its value."""
         journal = self._journal
-        key = uuid.uuid5(uuid.UUID(journal.state.created.nonce), call.id)
+        # With the time, since a power cut can lose a read that has run, and so free its id.
+        key = uuid.uuid5(uuid.UUID(journal.state.created.nonce), f"{call.id} {call.proposal.at:.3f}")
         progress = self._reporter(call.id)
         context = ToolContext(
             **vars(self._task),
