@@ -365,3 +365,13 @@ def test_a_secret_is_redacted_as_a_number_and_across_lines(world):
         "pin": "{{secret:pin}}"
     }
     assert "bad key {{secret:key}}" in world.agent([], deps=broken, secrets=secrets).run("Go.").detail
+
+
+async def test_a_resume_sees_what_another_run_did_while_its_model_was_loading(world):
+    other, agent = world.agent(["Done."]), world.agent(["Again."])
+    id = (await other.tasks.start("Go.")).id
+    world.model.prepare = lambda: other.tasks.resume(id)
+
+    task = await agent.tasks.resume(id)
+
+    assert (task.answer, task.usage.steps) == ("Done.", 1)

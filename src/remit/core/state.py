@@ -28,6 +28,7 @@ class QuestionState:
 class State:
     def __init__(self, created: e.TaskCreated) -> None:
         self.created = created
+        self.events: list[e.Event] = [created]
         self.brief: e.TaskBriefed | None = None
         self.status: Status = "pending"
         self.updated = created.at
@@ -72,6 +73,7 @@ class State:
         return state
 
     def apply(self, event: e.Event) -> None:
+        self.events.append(event)
         self.updated = event.at
         if isinstance(event, e.RunStarted):
             self.run, self.pause, self.end, self._news, self._clock = event, None, None, False, event.at

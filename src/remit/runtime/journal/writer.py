@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -52,10 +52,10 @@ class Journal:
     """
 
     def __init__(
-        self, link: links.Link, lease: Lease, events: list[e.Event], secrets: Secrets, observer: Observer
+        self, link: links.Link, lease: Lease, state: State, secrets: Secrets, observer: Observer
     ) -> None:
         self.task_id = lease.task_id
-        self.state: State = link.fold(lease.task_id, events)
+        self.state = state
         self.secrets = secrets
         self.halted = asyncio.Event()
         """Set when the run must stop: the task was cancelled, or the journal can take no more."""
@@ -64,10 +64,10 @@ class Journal:
         self._link, self._lease, self._observer = link, lease, observer
         self._loop = asyncio.get_running_loop()
         self._watcher = links.Watcher(partial(call_soon, self._loop, self._hear), lease=lease)
-        self._written = events
+        self._written = list(state.events)
         self._unwritten: list[e.Event] = []
         self._durable = False
-        self._known_head = len(events)
+        self._known_head = len(self._written)
         self._writer: asyncio.Task[None] | None = None
         self._waiters: list[asyncio.Future[None]] = []
         self._broken: BaseException | None = None
@@ -81,20 +81,22 @@ class Journal:
         task_id: str,
         secrets: Secrets,
         observer: Observer,
-        seen: Sequence[e.Event] = (),
+        seen: State | None = None,
     ) -> AsyncIterator["Journal"]:
-        """Hold the task's lease. Raises TaskBusy. Events that were `seen` before are not read again."""
+        """Hold the task's lease. Raises TaskBusy. A state `seen` earlier is used if it is still current."""
         lease = Lease(task_id, this_process(), os.urandom(8).hex())
 
-        def take() -> list[e.Event]:
+        def take() -> State | list[e.Event]:
             link.store.acquire(lease, link.lease_seconds, is_dead)
-            if seen and (rest := link.store.read(task_id, len(seen) - 1))[:1] == [seen[-1]]:
-                return [*seen, *rest[1:]]
-            return link.store.read(task_id)  # It may have been deleted since, and its id used again.
+            if seen and link.store.read(task_id, len(seen.events) - 1) == seen.events[-1:]:
+                return seen
+            return link.store.read(task_id)
 
         taking = asyncio.ensure_future(link.do(take))
         try:
-            journal = cls(link, lease, await asyncio.shield(taking), secrets, observer)
+            taken = await asyncio.shield(taking)
+            state = taken if isinstance(taken, State) else link.fold(task_id, taken)
+            journal = cls(link, lease, state, secrets, observer)
             with link.watching(task_id, journal._watcher):
                 try:
                     yield journal

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic
 
@@ -50,8 +50,7 @@ class Backend(Generic[Output]):
 
     async def resume(self, task_id: str, observer: Observer, patience: float) -> Task[Output]:
         """With patience, wait for whoever is running it, and do nothing more if they bring it to rest."""
-        setup, events = self.setup, await self.link.look(self.store.read, task_id)
-        state = await self.link.look(self.link.fold, task_id, events)
+        setup, state = self.setup, await self.link.look(self.link.load, task_id)
         if state.created.agent != setup.name:
             raise UsageError(f'Task {task_id} belongs to the agent "{state.created.agent}". Use that one.')
         if state.purged:
@@ -59,7 +58,7 @@ class Backend(Generic[Output]):
         if state.can_go_on and (not patience or state.status in RUNNABLE):
             await setup.prepare(state.created)
             state = await self.carry_on(
-                task_id, setup, observer, patience, only_runnable=bool(patience), seen=events
+                task_id, setup, observer, patience, only_runnable=bool(patience), seen=state
             )
         return self.view(state)
 
@@ -70,7 +69,7 @@ class Backend(Generic[Output]):
         observer: Observer,
         patience: float,
         only_runnable: bool = False,
-        seen: Sequence[Event] = (),
+        seen: State | None = None,
     ) -> State:
         """Wait `patience` seconds for the lease, then run. Without a `setup`, it can only cancel."""
         give_up = time.monotonic() + patience
