@@ -16,7 +16,7 @@ from remit.core.errors import StoreError
 from remit.store.migrations import APPLICATION_ID, MIGRATIONS
 
 LOCK_WAIT = 10.0
-MAX_REWRITTEN_BYTES = 256 * 2**20
+MAX_REWRITTEN_BYTES = 128 * 2**20
 """A rewrite of this much takes a second or two, and other writers wait for only LOCK_WAIT."""
 
 
