@@ -1,0 +1,94 @@
+"""Writes this release's store: `python -m tests.stores`. Never run it for a release that is out."""
+
+import asyncio
+import getpass
+import json
+import os
+import socket
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from remit.explorer import SimulatedUI, explore
+from remit.models import ModelError
+from remit.testing import ScriptedModel
+from tests.players import PATTERNS
+from tests.server.serving import Site
+from tests.stores.scene import CONTENTS, HERE, MEMORIES, PASSWORD, PROJECT, SEAL_KEY, STORE, Scene
+from tests.world import eventually
+
+
+def add_knowledge(scene):
+    project = scene.knowledge.project(PROJECT)
+    project.instructions = "Answer in one sentence."
+    project.upload("terms.md", b"# Refunds\n\nRefunds expire after 30 days.\n\n# Fleet\n\nOne automobile.\n")
+    project.upload("prices.csv", "item,price\nCafé,4.50\n".encode())
+    project.save("summary.md", "All is well.")
+    for scope, whose in MEMORIES.items():
+        memories = scene.knowledge.memory(scope, **whose)
+        old = memories.add(f"The {scope} database is MySQL.", trusted=False)
+        far = datetime(2200, 1, 1, tzinfo=UTC)
+        memories.add(f"The {scope} database is PostgreSQL.", supersedes=old.id, expires=far)
+        memories.search("database")
+
+    ui = SimulatedUI({"Home": {"Help": "Help", "Join": ("Welcome", ["Email"])}, "Help": {}, "Welcome": {}})
+    explore(ui, goal="join", until="Welcome", store=scene.store, project=PROJECT)
+
+
+def add_tasks(scene):
+    def options(name):
+        return {"task_id": name, "caller": "ann", "project": PROJECT}
+
+    for name in (*PATTERNS, "finished", "question", "unknown", "sealed", "cancelled", "purged"):
+        scene.agent(name).run("Tell the buyer of order 7 that it shipped.", **options(name))
+    # It calls no tools, so the one thing that it can wait for is its provider.
+    scene.agent("direct", ScriptedModel([ModelError("No credit.")])).run("Hello.", **options("direct"))
+    asyncio.run(scene.agent("queued").tasks.start("Mail her.", **options("queued")))
+
+    for name in ("finished", "purged"):
+        agent = scene.agent(name)
+        agent.approve(name, agent.get(name).pending[0].id, arguments={"body": "Edited."}, by="bob")
+    asyncio.run(scene.agent("purged").tasks.purge("purged", by="bob"))
+    scene.agent("cancelled").cancel("cancelled", by="bob")
+
+
+def add_accounts(scene):
+    """Gives the keys' secrets, and what the store then holds."""
+    with Site(scene.agent("server")).running() as site:
+        admin, ann, gone = site.user("bob", "admin"), site.user("ann", scopes=["mail"]), site.user("cy")
+        admin.delete(f"/v1/keys/{gone.key.id}").raise_for_status()
+        site.settings(separate_approver=True, quota={"tokens_per_day": 1_000_000})
+        ann.run("Mail her.", conversation=ann.post("/v1/conversations", json={}).json()["id"])
+        race = ann.post("/v1/races", json={"goal": "Hello.", "patterns": ["react", "direct"]}).json()["id"]
+        eventually(lambda: ann.get(f"/v1/races/{race}").json()["finished"])
+        secrets = {client.key.user: client.key.key for client in (admin, ann, gone)}
+        return {"secrets": secrets, "holds": scene.contents(admin, ann)}
+
+
+def main():
+    private = [getpass.getuser(), socket.gethostname(), str(Path.home()), str(HERE.parents[1]), PASSWORD]
+    os.environ |= {"REMIT_SEAL_KEY": SEAL_KEY, "LOGNAME": "ann"}  # The explorer's caller is the login name.
+    with TemporaryDirectory() as scratch:
+        scene, compact = Scene(Path(scratch, "remit.db")), Path(scratch, STORE)
+        add_knowledge(scene)
+        add_tasks(scene)
+        contents = json.dumps(add_accounts(scene), separators=(",", ":"))
+        with closing(sqlite3.connect(scene.store)) as db:
+            db.execute("VACUUM INTO ?", [str(compact)])
+        stored = compact.read_bytes()
+
+    # The schema's own table has a column "rootpage".
+    if found := [word for word in (*private, scratch) if word.encode() in stored.replace(b"rootpage", b"")]:
+        raise SystemExit(f"The store would hold {found}, so it was not written.")
+    folder = HERE / ".".join(version("remit").split(".")[:2])
+    folder.mkdir(exist_ok=True)
+    (folder / STORE).write_bytes(stored)
+    (folder / CONTENTS).write_text(contents + "\n", encoding="utf-8")
+    print(f"Wrote {folder}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""A store written by any release opens, holds what it held, and its tasks go on."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from remit.patterns.catalogue import NAMES
+from tests.server.serving import Site, refusal
+from tests.stores.scene import CONTENTS, HERE, PASSWORD, PROJECT, SEAL_KEY, STORE, Scene
+
+RELEASES = sorted(store.parent.name for store in HERE.glob(f"*/{STORE}"))
+
+
+def recorded(release):
+    return json.loads((HERE / release / CONTENTS).read_text(encoding="utf-8"))
+
+
+def known_to(then, now):
+    """`now`, without the fields that a later release has added."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {key: known_to(then[key], value) for key, value in now.items() if key in then}
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return list(map(known_to, then, now))
+    return now
+
+
+def test_the_newest_store_has_a_task_under_way_in_every_pattern():
+    tasks = {task["id"]: task for task in recorded(RELEASES[-1])["holds"]["tasks"]}
+
+    assert {name: (tasks[name]["pattern"], tasks[name]["status"]) for name in NAMES} == {
+        name: (name, "failed" if name == "direct" else "approval_required") for name in NAMES
+    }
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_store_holds_what_it_held_and_each_task_goes_on(release, location, tmp_path, monkeypatch):
+    monkeypatch.setenv("REMIT_SEAL_KEY", SEAL_KEY)
+    file = shutil.copy(HERE / release / STORE, tmp_path / "remit.db")
+    if isinstance(location, str):
+        subprocess.run([sys.executable, "-m", "remit", "store", "copy", file, location], check=True)
+    scene, then = Scene(location), recorded(release)
+    held = then["holds"]
+
+    with Site(scene.agent("server")).running() as site:
+        admin, ann, revoked = (site.client(then["secrets"][user]) for user in ("bob", "ann", "cy"))
+        assert all(held.values())
+        assert known_to(held, scene.contents(admin, ann)) == held
+        assert refusal(revoked.get("/v1/me")) == (401, "unauthenticated")
+
+        turn = ann.task(held["messages"][0]["task"])
+        assert refusal(ann.decide(turn, "approve")) == (403, "own_task")
+        admin.decide(turn, "approve")
+        assert (ann.rested(turn["id"])["answer"], scene.ran) == ("Done.", ["email server"])
+
+    project = scene.knowledge.project(PROJECT)
+    assert project.search("refund", method="text")[0].cite == "terms.md, Refunds"
+    assert project.search("car", method="vectors")[0].cite == "terms.md, Fleet"
+
+    assert scene.agent("direct").resume("direct").answer == "Done."
+    assert scene.agent("unknown").resolve("unknown", "c1", "succeeded").answer == "Done."
+    waiting = [scene.agent("queued").resume("queued"), scene.agent("question").answer("question", "Seven.")]
+    assert scene.ran == ["email server"]
+
+    stored = [t["id"] for t in held["tasks"] if t["status"] == "approval_required" and t["id"] != turn["id"]]
+    for name in [*stored, *(task.id for task in waiting)]:
+        scene.ran.clear()
+        agent = scene.agent(name)
+        (item,) = agent.resume(name).pending
+        ends = [agent.approve(name, item.id).status for _ in range(2)]
+
+        effect = f"sign in with {PASSWORD}" if name == "sealed" else f"email {name}"
+        assert (name, ends, scene.ran) == (name, ["completed"] * 2, [effect])
