@@ -40,10 +40,14 @@ INTERNAL = {
     *("ToolSpec.declared", "ToolSpec.fingerprint", "ToolSpec.marks_secrets", "ToolSpec.repeatable"),
     *("Pattern.function", "Pattern.options", "Pattern.uses_model", "MCPServer.list_tools"),
     *("_Event.content_fields", "_Event.purged", "TaskCreated.nonce", "TaskCreated.source"),
+    *("Action.family", "Action.fills", "Action.last", "Step.on", "Step.follows_link", "Screen.skipped"),
+    *("Control.key", "Control.family", "Control.form", "Control.submits", "Control.is_link"),
+    *("Field.enforced", "Field.purpose", "Fault.request"),
 }
 """Members that have no underscore only because remit's other layers use them."""
 
 MADE_BY_REMIT = {"Episode", "Intent", "Memories", "Pattern", "Progress", "Project", "Result", "Tasks"}
+MADE_BY_REMIT |= {"Outcome", "Situation"}
 """Their constructors are not public."""
 
 CHOICES = {

@@ -9,6 +9,8 @@ from remit.config import toml
 from remit.core import claims, guard, knowledge, names, values
 from remit.core.tool import ToolSpec
 from remit.evals import datasets
+from remit.explorer import experiences, exploring, policies
+from remit.explorer.reports import graph
 from remit.knowledge import checks, finding, memory, project, recalling, searching
 from remit.knowledge.reading import limits as reading
 from remit.mcp import desk, transports
@@ -27,6 +29,8 @@ from remit.testing import replaying
 from remit.text import decoding
 from remit.text.writing import as_docx
 from remit.text.writing.blocks import MAX_CHARS, MAX_DEPTH, MAX_TOKENS
+from remit.tools.browser import chromium, toolset
+from remit.tools.browser.reading import MAX_CONTROLS, MAX_OF_A_FAMILY, MAX_TEXT
 from remit.tools.builtin import calculator, fetch, mail, reach, sql, sqlite_child, webhook
 from remit.tools.mcp import files, listing, process
 from remit.tools.mcp import tool as mcp_tool
@@ -123,6 +127,15 @@ SOURCE = {
     "An `mcpServers` file": [files.MAX_BYTES, decoding.MAX_SETTINGS_DEPTH],
     "A dataset": [datasets.MAX_FILE_BYTES, datasets.MAX_ROWS],
     "A saved task": [replaying.MAX_FILE_BYTES],
+    "Exploring actions": [exploring.MAX_STEPS],
+    "`hang_seconds`": [exploring.MAX_HANG_SECONDS],
+    "An address; a saved": [chromium.MAX_ADDRESS, chromium.MAX_LOGIN_BYTES],
+    "Controls on": [MAX_CONTROLS, MAX_OF_A_FAMILY],
+    "A page's text": [MAX_TEXT],
+    "Controls that": [policies.MAX_CHOICES],
+    "Stored experiences": [experiences.MAX_STORED],
+    "States in": [graph.MAX_STATES],
+    "Tasks with a page": [toolset.MAX_VISITS],
     "A world's metrics": [simulating.MAX_VALUES],
     "The wait for a locked": [database.LOCK_WAIT],
     "The wait for a PostgreSQL": [postgres.OUTAGE_SECONDS],

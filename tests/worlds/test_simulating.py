@@ -108,3 +108,15 @@ def test_schellings_town_segregates(tmp_path, monkeypatch):
     assert Path("schelling.svg").read_text() == (EXAMPLES.parent / "docs/images/schelling.svg").read_text()
     town = example["Town"](3, {0: 0, 1: 1, 2: 2, 3: 3}, {0: 0, 1: 0, 2: 1, 3: 1})
     assert town.alike == {0: 1 / 2, 1: 1 / 3, 2: 0, 3: 0}
+
+
+def test_decide_and_transition_may_be_async():
+    async def decide(state, seen, random):
+        return seen + 1
+
+    async def transition(total, actions, random):
+        return total + sum(actions.values())
+
+    actor = Actor[int, str, None, int, int](None, lambda total, id: total, decide)
+
+    assert simulate(World(0, {"a": actor, "b": actor}, transition), 2).world.environment == 8

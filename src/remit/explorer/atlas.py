@@ -52,6 +52,7 @@ class Atlas:
         """When each action that may have changed the app's data was first made."""
         self.by_state: defaultdict[str, list[Experience]] = defaultdict(list)
         self._hops: defaultdict[Place, dict[Hashable, Hop]] = defaultdict(dict)
+        self._offered: dict[Place, Container[str]] = {}
         self._worth, self._members = defaultdict[str, float](float), Counter[str]()
         for experience in experiences:
             self.add(experience)
@@ -95,12 +96,20 @@ class Atlas:
         start = max((place + 1 for place, e in enumerate(recent) if navigates(e.action)), default=0)
         return recent[start:]
 
-    def ways(
-        self, here: Place, offered: Container[str], shortcuts: Iterable[Hop], closed: Container[Hashable]
-    ) -> dict[Place, Way]:
-        """The shortest known way to each place. It starts with a shortcut, or an action that is `offered`."""
-        found = {here: Way(0, None)}
-        starts = [hop for hop in self._hops[here].values() if hop.action.id in offered]
+    def see(self, place: Place, offered: Container[str]) -> None:
+        """No way leads through an action that its place did not offer the last time."""
+        self._offered[place] = offered
+
+    def offers(self, place: Place, action: Action) -> bool:
+        return place not in self._offered or action.id in self._offered[place]
+
+    def ways(self, here: Place, shortcuts: Iterable[Hop], closed: Container[Hashable]) -> dict[Place, Way]:
+        """The shortest known way to each place."""
+
+        def hops_from(place: Place) -> list[Hop]:
+            return [hop for hop in self._hops[place].values() if self.offers(place, hop.action)]
+
+        found, starts = {here: Way(0, None)}, hops_from(here)
         queue = [(_length(hop), n, hop, hop) for n, hop in enumerate([*starts, *shortcuts])]
         heapq.heapify(queue)
         order = len(queue)
@@ -108,7 +117,7 @@ class Atlas:
             length, _, hop, first = heapq.heappop(queue)
             if hop.to not in found and hop.key not in closed:
                 found[hop.to] = Way(length, first)
-                for onward in self._hops[hop.to].values():
+                for onward in hops_from(hop.to):
                     heapq.heappush(queue, (length + _length(onward), order := order + 1, onward, first))
         return found
 

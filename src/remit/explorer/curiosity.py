@@ -18,6 +18,8 @@ _TRIED_IN_ANOTHER_RUN = 0.3
 _WHILE_HERE = 1.25
 _COST_OF_A_HOP = 0.2
 _MAX_MISSES = 3
+_MAX_HOPS = 25
+"""Spent on the way to one action, before it is given up."""
 
 
 class Curiosity:
@@ -30,6 +32,7 @@ class Curiosity:
         self._errand: Experience | None = None
         self._enablers: dict[Place, Experience] = {}
         self._misses = Counter[Hashable]()
+        self._pursued = Counter[Hashable]()
         self._closed: set[Hashable] = set()
         self._unusual: dict[Hashable, tuple[int, tuple[Action, float] | None]] = {}
 
@@ -38,9 +41,10 @@ class Curiosity:
         mind = self._mind
         self._review()
         offered = {offer.action.id for offer in mind.here.values()}
-        if hop := self._known_way_to_goal(offered):
+        mind.atlas.see(self._here, offered)
+        if hop := self._known_way_to_goal():
             return self._take(hop)
-        ways = mind.atlas.ways(self._here, offered, map(self._shortcut, mind.atlas.addresses), self._closed)
+        ways = mind.atlas.ways(self._here, map(self._shortcut, mind.atlas.addresses), self._closed)
         if errand := self._errand:
             way = ways.get(place_of(errand.state, errand.path))
             if errand.action.id not in offered and way and way.first:
@@ -61,6 +65,9 @@ class Curiosity:
             return None
         _, action, offer, way = best
         self._target = offer if way.first else None
+        self._pursued[offer.trial] = self._pursued[offer.trial] + 1 if way.first else 0
+        if self._pursued[offer.trial] > _MAX_HOPS:
+            del mind.offers[offer.trial]
         return self._take(way.first) if way.first else action
 
     @property
@@ -145,17 +152,21 @@ class Curiosity:
         link = self._mind.here.get(f"link {path}")
         return Hop(link.action if link else opening(path), self._mind.atlas.addresses[path])
 
-    def _known_way_to_goal(self, offered: set[str]) -> Hop | None:
+    def _known_way_to_goal(self) -> Hop | None:
         """By clicks alone, as they were learnt. A way that has changed is closed, and exploring resumes."""
         atlas, goal = self._mind.atlas, self._mind.character.goal
         if goal is None:
             return None
-        ways = atlas.ways(self._here, offered, (), self._closed)
+        ways = atlas.ways(self._here, (), self._closed)
         options = []
         for e in atlas.experiences[: self._inherited]:
             if (e.reached == goal.name or goal.is_named_by(e.title)) and e.action.last.verb != "open":
-                last, way = Hop(e.action, _GOAL), ways.get(place_of(e.state, e.path))
-                if way and last.key not in self._closed and (way.first or e.action.id in offered):
+                last, place = Hop(e.action, _GOAL), place_of(e.state, e.path)
+                if (
+                    (way := ways.get(place))
+                    and last.key not in self._closed
+                    and atlas.offers(place, e.action)
+                ):
                     options.append(Way(way.length, way.first or last))
         return min(options, key=lambda way: way.length).first if options else None
 

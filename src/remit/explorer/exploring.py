@@ -21,12 +21,12 @@ from remit.explorer.acting import Hands, Surface, act
 from remit.explorer.caution import Caution
 from remit.explorer.confirming import Confirmer, Proof
 from remit.explorer.experiences import Experience
-from remit.explorer.goals import Goal, title_of
+from remit.explorer.goals import Goal
 from remit.explorer.learning import Outcome, by_novelty, keep_all
 from remit.explorer.mind import Character, Mind
 from remit.explorer.policies import Select, ask_model, curious
 from remit.explorer.reports.script import PASSWORD_VARIABLE, script_for
-from remit.explorer.results import Exploration, Finding, State
+from remit.explorer.results import Exploration, Finding
 from remit.explorer.sightings import identity, is_opaque
 from remit.explorer.simulated import SimulatedUI, Simulation
 from remit.explorer.site import Site
@@ -149,7 +149,7 @@ async def aexplore(
         detail=stopped and _why_stopped(stopped),
         findings=tuple(_finding(proof, surface.url, hang_seconds, login) for proof in confirmer.proofs),
         unconfirmed=tuple(confirmer.unconfirmed),
-        states=tuple(State(id=id, url=s.url, title=title_of(s)) for id, s in mind.states.items()),
+        states=tuple(mind.states.values()),
         left_alone=tuple(mind.left_alone),
         actions=max(len(mind.lived) - 1, 0),
         replayed=confirmer.replayed,

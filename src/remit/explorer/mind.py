@@ -14,6 +14,7 @@ from remit.explorer.experiences import Experience, Result
 from remit.explorer.forms import Form, forms_on
 from remit.explorer.goals import Goal, overlap, title_of
 from remit.explorer.learning import Outcome
+from remit.explorer.results import State
 from remit.explorer.sightings import Sightings
 
 MAX_OFFERS = 5_000
@@ -55,7 +56,7 @@ class Mind:
         self.character, self.atlas, self.sightings = character, Atlas(known), Sightings()
         self.lived: list[Experience] = []
         """This exploration's own experiences, whatever `learn` keeps."""
-        self.states: dict[str, Screen] = {}
+        self.states: dict[str, State] = {}
         self.offers: dict[Hashable, Offer] = {}
         self.here: dict[Hashable, Offer] = {}
         self.left_alone: dict[str, None] = {}
@@ -98,8 +99,7 @@ class Mind:
             faulty=bool(screen.faults),
             reached=goal.name if goal and self.reached else None,
         )
-        if outcome.new_state:
-            self.states[screen.state] = screen
+        self._chart(experience, screen)
         self.lived.append(experience)
         self._learn(experience)
         return experience
@@ -130,6 +130,17 @@ class Mind:
 
         latest = {e.action.id: e for e in self.atlas.by_state[self.screen.state]}
         return sorted(latest.values(), key=relevance)[::-1][:_RECALLED]
+
+    def _chart(self, e: Experience, screen: Screen) -> None:
+        if screen.state not in self.states and screen.state != "nowhere":
+            offer = self.offers.get(trial_of(e.action, e.state, e.path))
+            parent = offer.state if offer else e.state
+            self.states[screen.state] = State(
+                id=screen.state, url=screen.url, title=e.title, parent=parent, way=str(e.action)
+            )
+        blamed = e.next_state if navigates(e.action) and e.next_state in self.states else e.state
+        if e.faulty and blamed in self.states:
+            self.states[blamed] = self.states[blamed].model_copy(update={"faulty": True})
 
     def _learn(self, new: Experience) -> None:
         known = self.atlas.experiences

@@ -32,6 +32,12 @@ class State(Frozen):
     url: str
     """Where it was first seen."""
     title: str
+    parent: str
+    """The state that first offered the action which led here."""
+    way: str
+    """That action."""
+    faulty: bool = False
+    """A fault showed here, or in an action taken from here."""
 
 
 class Exploration(Frozen):
