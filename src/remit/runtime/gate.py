@@ -143,7 +143,7 @@ class Gate:
 
     def _derails(self, call: CallState) -> bool:
         """Whether the model planned later effects on a belief that a person has upset, or is about to."""
-        if call.settled and call.error and (call.error.code == "rejected" or call.error.then == "ask"):
+        if call.error and (call.error.code == "rejected" or call.error.then == "ask"):
             return True
         inner = self._under(call.proposal.position) if call.proposal.delegated else []
         return any(c.decision and not c.decision.approved for c in inner)
