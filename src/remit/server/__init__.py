@@ -25,8 +25,8 @@ else:
 
 
 @contextmanager
-def needing_the_extra() -> Iterator[None]:
+def needing_the_extra(what: str = "The server", extra: str = "server") -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UsageError(f"{error.name} is missing. {needs_extra('The server', 'server')}") from None
+        raise UsageError(f"{error.name} is missing. {needs_extra(what, extra)}") from None

@@ -116,7 +116,7 @@ def worker(
     from remit.cluster import Temporal
     from remit.runtime.log import use_json_logs
 
-    with server.needing_the_extra():
+    with server.needing_the_extra("A worker", "cluster"):
         from remit.server.working import work
 
     carrier = Temporal(address=temporal, takeover=takeover)
