@@ -1,7 +1,9 @@
 import json
 
 from remit import Agent
+from remit.core.tool import Signature
 from remit.models import OpenAIChat
+from remit.models.prompted.signatures import describe
 from tests.provider import Provider, Say
 
 
@@ -47,3 +49,9 @@ def test_calls_that_are_cut_off_never_run(world):
     task, _ = run(world, Say(calls(NOTE)[:-6], finish="length"), "I give up.")
 
     assert (task.calls[0].error.code, world.effects) == ("invalid_parameters", [])
+
+
+def test_a_schema_whose_reference_leads_to_itself_can_be_described():
+    circle = {"$ref": "#/$defs/A"}
+    tool = Signature(name="t", parameters={"properties": {"a": circle}, "$defs": {"A": circle}})
+    assert describe(tool) == "- t(a?: any)"

@@ -28,7 +28,9 @@ def _type(schema: Json, definitions: dict[str, Json], depth: int) -> str:
         return "any"
     match schema:
         case {"$ref": str(reference)}:
-            return _type(definitions.get(reference.rpartition("/")[2]), definitions, depth)
+            target = definitions.get(reference.rpartition("/")[2])
+            is_alias = isinstance(target, dict) and "$ref" in target  # Aliases may go round in a circle.
+            return _type(target, definitions, depth + is_alias)
         case {"enum": list(values)}:
             return " | ".join(map(_literal, values))
         case {"const": value}:
