@@ -134,6 +134,9 @@ def _lend(db: Connection, scope: Scope, id: str, task: str) -> bool:
 
 
 def _require_room(db: Connection, scope: Scope, now: float, freed: str | None) -> None:
+    span = " - ".join(f"(SELECT {end}(n) FROM memories WHERE {_SCOPE})" for end in ("max", "min"))
+    if (db.execute(f"SELECT {span}", astuple(scope) * 2).fetchone()[0] or 0) + 1 < MAX_MEMORIES:
+        return  # There cannot be more than that, and counting reads them all.
     query = f"SELECT count(*) FROM memories WHERE {_KEPT} AND {_IN_FORCE}"
     (count,) = db.execute(query, (*astuple(scope), now)).fetchone()
     if count - bool(freed and _first(db, scope, f"{_IN_FORCE} AND id = ?", now, freed)) >= MAX_MEMORIES:
