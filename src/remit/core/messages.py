@@ -1,7 +1,7 @@
 """A message is a list of typed parts, and each part knows where it came from."""
 
 import base64
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -142,3 +142,17 @@ class Message(Frozen):
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         return self.__copy__()
+
+
+class Conversation(list[Message]):
+    """Messages that only add to those of the last request with the same `memo`."""
+
+    def __init__(self, messages: Iterable[Message], memo: dict[Hashable, list[Any]]) -> None:
+        super().__init__(messages)
+        self._memo = memo
+
+    def derived(self, key: Hashable, make: Callable[[Message], T]) -> list[T]:
+        """Each message's `derived`. Only the new messages are looked at."""
+        known: list[T] = self._memo.setdefault(key, [])
+        known += [message.derived(key, make) for message in self[len(known) :]]
+        return known[: len(self)]

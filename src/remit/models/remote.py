@@ -5,7 +5,6 @@ import json
 import operator
 import os
 import re
-import sys
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ import httpx2
 
 from remit.core.budget import Tokens
 from remit.core.errors import UsageError
-from remit.core.messages import Media, Message, Opaque
+from remit.core.messages import Conversation, Media, Message, Opaque
 from remit.core.model import Model, ModelError, OnDelta, Reply, Request
 from remit.core.tool import Signature
 from remit.core.values import Json
@@ -138,8 +137,8 @@ class RemoteModel(Model):
 
     def _encoded(self, messages: Sequence[Message]) -> list[bytes]:
         """Each message's items, as the inside of an array."""
-        key, encode = sys.intern(" ".join([self.name, *sorted(self._quirks)])), self._encode
-        return [message.derived(key, encode) for message in messages]
+        conversation = messages if isinstance(messages, Conversation) else Conversation(messages, {})
+        return conversation.derived(" ".join([self.name, *sorted(self._quirks)]), self._encode)
 
     def _encode(self, message: Message) -> bytes:
         for part in message.parts:

@@ -1,10 +1,11 @@
 """The context builder: the one place where a conversation becomes a request that fits a model's window."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
-from remit.core.messages import Message, ToolResult
+from remit.core.messages import Conversation, Message, ToolResult
 from remit.core.model import ModelError, Request
 from remit.core.tool import Signature
 from remit.core.values import as_text, shorten
@@ -53,7 +54,8 @@ class ContextBuilder:
         room = room_in(window, request) - overhead
         while True:
             self._lay_out(request.messages, clip)
-            messages, size = (list(self._shown), self._size) if self._size <= room else self._compact(room)
+            whole = Conversation(self._shown, self._memo), self._size
+            messages, size = whole if self._size <= room else self._compact(room)
             if size <= room:
                 break
             if clip <= _SHORTEST_CLIP:
@@ -74,6 +76,7 @@ class ContextBuilder:
         self._source: list[Message] = []
         self._groups: list[_Group] = []
         self._shown: list[Message] = []
+        self._memo: dict[Hashable, list[Any]] = {}
         self._size = self._full_size = 0
         self._clipped = self._has_data = False
 
