@@ -38,7 +38,7 @@ GATE = {  # Under src/remit: whole files, or these functions of them.
     "core/guard.py": {"objection"},
     "core/policy.py": {"offers", "rules_for", "rule_for", "_own_rules", "_apply", "_selects"},
 }
-GUARDS = {"check", "commit", "unseal", "validate", "authorise", "act_for"}
+GUARDS = {"check", "commit", "unseal", "validate", "authorise"}
 FOR_MYPY = {  # Always true where they matter, and there to narrow a type.
     "runtime/gate.py _may_retry: a.result is not None",
     "runtime/asking/ledger.py reserve: allowance.limited_by",

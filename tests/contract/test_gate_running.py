@@ -409,3 +409,23 @@ def test_a_call_that_takes_the_id_of_one_lost_to_a_power_cut_has_a_key_of_its_ow
 
     assert lost.call_id == made.call_id
     assert lost.idempotency_key != made.idempotency_key
+
+
+@simulated
+async def test_a_tool_runs_with_the_scopes_that_authorised_it_whatever_another_branch_hears_meanwhile():
+    today = [Caller(id="ann", scopes=["pay"])]
+
+    async def both(episode):
+        async def later(branch):
+            await asyncio.sleep(0.2)
+            today[0] = Caller(id="ann")
+            await branch.call("act")
+
+        return (await episode.parallel([lambda branch: branch.call("act"), later]))[0].text
+
+    attempts = (0, ToolError("Busy.", then="retry")), (0, lambda context: str(context.caller.scopes))
+    asyncio.get_running_loop().lag = lambda: 0.001
+    rig = Rig(*attempts, scopes=["pay"], options={"pattern": both, "recheck": lambda *_: today[0]})
+
+    assert codes(task := await rig.start()) == ["succeeded", "permission_denied"]
+    assert task.answer == "('pay',)"

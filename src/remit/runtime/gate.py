@@ -153,7 +153,7 @@ class Gate:
         while not (call := self._call(id)).settled and not call.needs_approval:
             if self._recheck:
                 self._caller = await self._recheck()
-                self._attempts.act_for(self._caller)
+                self._attempts = self._attempts.acting_for(self._caller)
                 if (call := self._call(id)).settled:
                     break
             self._journal.check()
@@ -190,9 +190,10 @@ class Gate:
         return False
 
     async def _attempt(self, call: CallState) -> None:
+        attempts = self._attempts  # For the caller as authorised, whatever another branch's recheck finds.
         if call.error and call.error.code != "interrupted":
             await asyncio.sleep(delay_after(len(call.attempts)))
-        await self._attempts.make(self._tools[call.proposal.tool], call.id)
+        await attempts.make(self._tools[call.proposal.tool], call.id)
 
     def _objection(self, call: CallState) -> Denied | None:
         """Days may have passed since the verdict, and with them a new release of the agent."""

@@ -57,8 +57,8 @@ class Attempts:
     def __init__(self, journal: Journal, task: TaskContext) -> None:
         self._journal, self._task = journal, task
 
-    def act_for(self, caller: Caller) -> None:
-        self._task = replace(self._task, caller=caller)
+    def acting_for(self, caller: Caller) -> "Attempts":
+        return Attempts(self._journal, replace(self._task, caller=caller))
 
     async def make(self, tool: Tool, id: str) -> None:
         journal = self._journal
