@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from remit import Agent, Budget, ToolContext, ToolError, UsageError, tool
+from remit import Agent, Budget, Message, ToolContext, ToolError, UsageError, tool
 from remit.core.model import ModelError
 from remit.models import OpenAIChat
 from remit.testing import call
@@ -375,3 +375,16 @@ async def test_a_resume_sees_what_another_run_did_while_its_model_was_loading(wo
     task = await agent.tasks.resume(id)
 
     assert (task.answer, task.usage.steps) == ("Done.", 1)
+
+
+def test_a_conversation_that_is_rewritten_is_sent_as_it_now_stands(world):
+    async def rewriting(episode):
+        for texts in (["a"], ["a", "b"], ["c", "b"], ["c"]):
+            await episode.ask([Message.user(text) for text in texts])
+        return "Done."
+
+    with Provider(lambda request: "Yes.") as provider:
+        Agent(OpenAIChat("m", base_url=provider.url), pattern=rewriting, store=world.store).run("Go.")
+
+    sent = ["".join(m["content"] for m in request.body["messages"]) for request in provider.requests]
+    assert sent == ["a", "ab", "cb", "c"]
