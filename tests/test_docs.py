@@ -2,12 +2,15 @@
 
 import re
 import sys
+import tomllib
 from pathlib import Path
 from types import ModuleType
+from typing import get_args
 
 import pytest
 from fastapi.testclient import TestClient
 
+from remit import Event
 from remit.cli import app
 from remit.config import load_agent
 from remit.config.python import load_python
@@ -16,7 +19,7 @@ from remit.patterns.guide import guide
 from tests.provider import Provider, Say
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -91,6 +94,27 @@ def test_every_link_leads_somewhere(page):
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)
         ]
         assert not anchor or anchor in headings
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text(encoding="utf-8").partition("## Manual")[2]
+
+    assert [page.name for page in PAGES[1:] if f"]({page.relative_to(ROOT).as_posix()}) |" not in table] == []
+
+
+def test_every_extra_variable_and_kind_of_event_is_documented():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    variables = re.findall(
+        r"^environment (\w+)", (ROOT / "tests/surface.txt").read_text(encoding="utf-8"), re.M
+    )
+    kinds = [event.model_fields["kind"].default for event in get_args(Event)]
+
+    for page, names in {
+        "installing": [*project["optional-dependencies"], *variables],
+        "agents": kinds,
+    }.items():
+        text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+        assert [name for name in names if f"`{name}`" not in text] == []
 
 
 def test_the_generated_parts_are_current():
