@@ -9,7 +9,8 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from remit.core.model import ModelError
+from remit.core.messages import Message
+from remit.core.model import ModelError, Request
 from remit.models import OpenAIChat, transport, wire
 from tests.cluster.test_tls import certify
 from tests.models.samples import HELLO
@@ -48,7 +49,8 @@ async def server(*replies, close=False, tls=None):
     finally:
         listener.close()
         for writer in writers:
-            writer.transport.abort()
+            if not writer.is_closing():
+                writer.transport.abort()
 
 
 @pytest.mark.parametrize(
@@ -81,6 +83,19 @@ async def test_a_broken_reply_is_a_transient_fault(reply):
         with pytest.raises(ModelError, match="broke off") as caught:
             await model.complete(HELLO)
     assert caught.value.fault == "transient"
+
+
+async def test_a_server_may_refuse_a_request_before_it_has_read_it():
+    async def refuse(reader, writer):
+        writer.write(b"HTTP/1.0 413 Too large\r\n\r\n")
+        writer.write_eof()
+        await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as listener:
+        model = OpenAIChat("m", base_url=f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
+        with pytest.raises(ModelError, match="answered 413"):
+            await model.complete(Request(messages=[Message.user("x" * 2**24)]))
 
 
 async def test_the_size_limit_holds_after_decompression(monkeypatch):

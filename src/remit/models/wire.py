@@ -137,6 +137,7 @@ class Direct(asyncio.Protocol):
         self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
+        self._socket = None  # To abort it now can raise.
         self._response.end(error)
         self._wake()
 
