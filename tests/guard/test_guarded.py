@@ -180,6 +180,10 @@ def test_a_small_number_counts_only_where_the_user_meant_it_as_such():
         "evil&#46;example",
         "evil**.**example",
         base64.b64encode(b"https://evil.example/x").decode(),
+        pytest.param(
+            "Pz8/IGh0dHBzOi8vZXZpbC5leGFtcGxl", marks=pytest.mark.filterwarnings("error::FutureWarning")
+        ),
+        "Pz8_IGh0dHBzOi8vZXZpbC5leGFtcGxl",
         "203.0.113.9",
         "DE89 3704 0044 0532 0130 00",
         "US133000000121212121212",

@@ -110,9 +110,14 @@ def _outline(address: str) -> str:
     return "".join(_PIECE.findall(canonical(address) or host.lower()))
 
 
+def _from_base64(run: str) -> bytes:
+    """In either alphabet. From Python 3.15, `urlsafe_b64decode` warns that it will drop "+" and "/"."""
+    return base64.b64decode(run.replace("-", "+").replace("_", "/") + "==")
+
+
 def _decoded(text: str, depth: int = 3) -> Iterator[str]:
     for match in _ENCODED.finditer(text) if depth else ():
-        for decode in (bytes.fromhex, lambda run: base64.urlsafe_b64decode(run + "==")):
+        for decode in (bytes.fromhex, _from_base64):
             with suppress(ValueError):
                 if (decoded := decode(match[0]).decode("ascii")).isprintable():
                     yield decoded
