@@ -180,7 +180,7 @@ def test_a_reply_past_the_limit_is_refused(either, monkeypatch):
     result = made(either)
 
     assert result.outcome == "unknown"
-    assert "over the limit of 1 MB" in result.error.message
+    assert "over the limit of 1 MiB" in result.error.message
 
 
 def test_a_structured_result_is_kept_whole_and_one_that_breaks_its_schema_does_not_undo_the_effect(standin):

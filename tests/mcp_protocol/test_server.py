@@ -381,7 +381,7 @@ def test_a_line_past_the_limit_is_refused_by_its_id_and_the_server_goes_on(shop)
             server.stdin.flush()
             replies.append(json.loads(server.stdout.readline()))
     assert [reply["id"] for reply in replies] == [1, "b", None, 3]
-    assert all("limit of 16 MB" in reply["error"]["message"] for reply in replies[:3])
+    assert all("limit of 16 MiB" in reply["error"]["message"] for reply in replies[:3])
     assert server.returncode == 0
 
 

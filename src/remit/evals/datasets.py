@@ -63,7 +63,7 @@ def _read(path: Path) -> str:
     if data.startswith(_WORKBOOK_SIGNATURES):
         raise UsageError(f'{path} is a workbook or an archive. Save the sheet as "CSV UTF-8", and give that.')
     if len(data) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB. Give a part of it.")
+        raise UsageError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Give a part of it.")
     try:
         return decode_text(data)
     except ValueError as error:

@@ -37,7 +37,7 @@ async def serve_stdio(front: Front) -> None:
 
     async def talk() -> None:
         async def refuse(id: Any) -> None:
-            problem = f"The message is over the limit of {MAX_REQUEST_BYTES >> 20} MB. Nothing was started."
+            problem = f"The message is over the limit of {MAX_REQUEST_BYTES >> 20} MiB. Nothing was started."
             error = types.ErrorData(code=types.INVALID_REQUEST, message=problem)
             await outgoing.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=id, error=error)))
 

@@ -112,5 +112,5 @@ async def _document(client: httpx2.AsyncClient, url: str) -> Any:
         async for chunk in response.raise_for_status().aiter_bytes():
             content += chunk
             if len(content) > _MAX_DOCUMENT:
-                raise ValueError(f"{url} is over {_MAX_DOCUMENT >> 20} MB")
+                raise ValueError(f"{url} is over {_MAX_DOCUMENT >> 20} MiB")
     return from_json(content)

@@ -76,7 +76,7 @@ def _events(agent: Agent[Any], task: str | os.PathLike[str]) -> list[Event]:
     number = 1
     try:
         if Path(task).stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{task} is over the limit of {MAX_FILE_BYTES >> 20} MB.")
+            raise UsageError(f"{task} is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
         lines = [
             (n, line)
             for n, line in enumerate(decode_text(Path(task).read_bytes()).split("\n"), 1)

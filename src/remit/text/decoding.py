@@ -65,7 +65,7 @@ def read_settings_file(path: Path, max_bytes: int) -> str:
         if not path.is_file():
             raise UsageError("there is no such file.")
         if path.stat().st_size > max_bytes:
-            raise UsageError(f"it is over the limit of {max_bytes >> 20} MB.")
+            raise UsageError(f"it is over the limit of {max_bytes >> 20} MiB.")
         return decode_text(path.read_bytes())
     except UsageError:
         raise

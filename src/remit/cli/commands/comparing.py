@@ -72,7 +72,9 @@ def race(
 
 @commands.command("eval")
 def evaluate(
-    dataset: Annotated[str, Argument(metavar="DATASET", help="A CSV, TSV or JSON Lines file, up to 128 MB.")],
+    dataset: Annotated[
+        str, Argument(metavar="DATASET", help="A CSV, TSV or JSON Lines file, up to 128 MiB.")
+    ],
     patterns: Annotated[
         str | None, Option(metavar="LIST", help=f"{_PATTERNS} By default the agent's.")
     ] = None,

@@ -144,7 +144,7 @@ def _history(items: Sequence[Any]) -> tuple[Message, ...]:
         stored = Message.model_validate(check_json(item.model_dump(), "A message of the history"))
         messages.append(stored)
         if (size := size + len(stored.model_dump_json())) > MAX_REQUEST_BYTES:
-            raise UsageError(f"The history is over the limit of {MAX_REQUEST_BYTES >> 20} MB.")
+            raise UsageError(f"The history is over the limit of {MAX_REQUEST_BYTES >> 20} MiB.")
     return tuple(messages)
 
 
@@ -158,7 +158,7 @@ def _attachments(items: Sequence[str | os.PathLike[str] | bytes]) -> list[Media]
             if path and not path.is_file():
                 raise ValueError("there is no such file")
             if (room := room - (path.stat().st_size if path else len(bytes(item)))) < 0:  # type: ignore[arg-type]
-                raise ValueError(f"attachments are limited to {MAX_REQUEST_BYTES >> 21} MB in all")
+                raise ValueError(f"attachments are limited to {MAX_REQUEST_BYTES >> 21} MiB in all")
             content = item if isinstance(item, bytes) else Path(item).read_bytes()
             found.append(Media.of(content, whole_characters(path.name) if path else None))
         except (OSError, ValueError) as error:

@@ -93,7 +93,7 @@ class _Limited(httpx2.AsyncByteStream):
         room = MAX_MESSAGE_BYTES
         async for chunk in self._stream:
             if (room := room - len(chunk)) < 0:
-                raise httpx2.ReadError(f"the reply is over the limit of {MAX_MESSAGE_BYTES >> 20} MB")
+                raise httpx2.ReadError(f"the reply is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
             yield chunk
 
     async def aclose(self) -> None:

@@ -45,7 +45,7 @@ async def read_listing(client: Client, secrets: Secrets, greet_again: bool) -> L
         info = page["_meta"].get(types.SERVER_INFO_META_KEY, info)
         size, cursor = size + len(to_json(page)), page.get("nextCursor") or None
         if len(definitions) > MAX_TOOLS or len(cursors) > MAX_PAGES or size > MAX_MESSAGE_BYTES:
-            limits = f"{MAX_TOOLS:,} tools, {MAX_PAGES:,} pages or {MAX_MESSAGE_BYTES >> 20} MB"
+            limits = f"{MAX_TOOLS:,} tools, {MAX_PAGES:,} pages or {MAX_MESSAGE_BYTES >> 20} MiB"
             raise UsageError(f"its list is over the limit of {limits}.")
     release = as_text(info.get("version", "")) if isinstance(info, dict) else ""
     return Listing(secrets.redact(release), definitions, secrets.redact(broken))

@@ -79,7 +79,7 @@ class Child(asyncio.SubprocessProtocol):
             self._line.clear()
         self._line += rest
         if len(self._line) > MAX_MESSAGE_BYTES:
-            self._fault = f"It sent a message over the limit of {MAX_MESSAGE_BYTES >> 20} MB."
+            self._fault = f"It sent a message over the limit of {MAX_MESSAGE_BYTES >> 20} MiB."
             self._line.clear()
             self._end()
 

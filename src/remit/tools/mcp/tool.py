@@ -42,7 +42,7 @@ class MCPTool(Tool):
         self._takes = Schema(definition["inputSchema"])
         self._gives = Schema(definition["outputSchema"]) if definition.get("outputSchema") else None
         if len(to_json([self._takes.shown, self._gives and self._gives.shown])) > MAX_DEFINITION_BYTES:
-            raise ValueError(f"its schemas are over the limit of {MAX_DEFINITION_BYTES >> 20} MB")
+            raise ValueError(f"its schemas are over the limit of {MAX_DEFINITION_BYTES >> 20} MiB")
         declared = _believed(definition.get("annotations", {}) if server.trusted else {})
         declared |= server.declared(self.remote_name)
         self._atomic = declared.pop("atomic", False)
