@@ -42,6 +42,7 @@ INTERNAL = {
     *("_Event.content_fields", "_Event.purged", "TaskCreated.nonce", "TaskCreated.source"),
     *("Action.family", "Action.fills", "Action.last", "Step.on", "Step.follows_link", "Screen.skipped"),
     *("Control.key", "Control.family", "Control.form", "Control.submits", "Control.is_link"),
+    *("Control.warning", "Step.warning", "Screen.dismissed", "Screen.complains", "Screen.turned_down"),
     *("Field.enforced", "Field.purpose", "Fault.request"),
 }
 """Members that have no underscore only because remit's other layers use them."""

@@ -2,8 +2,9 @@ import re
 
 import pytest
 
-from remit.core.screens import UNIQUE, Control, Field
+from remit.core.screens import Control, Field
 from remit.explorer import filling
+from remit.explorer.filling import UNIQUE
 
 
 def typed(name, attempt=0, **facts):

@@ -135,7 +135,7 @@ def test_pages_that_differ_only_in_data_are_one_state():
 
 
 def test_a_password_reaches_the_site_and_nothing_else(tmp_path, monkeypatch):
-    monkeypatch.setenv("REMIT_EXPLORE_PASSWORD", password := "correct horse+battery")
+    monkeypatch.setenv("REMIT_EXPLORE_PASSWORD", password := "correct horse+b*t~ry")
     form = """<form action=/in><table><tr><td><label>Secret <input type=password name=p required></label>
         <td><input aria-label=Who name=who></table><button>Enter</button></form>"""
     echo = "<script>console.error('Refused: ' + new URLSearchParams(location.search).get('p'))</script>"
@@ -153,4 +153,40 @@ def test_a_site_that_is_down_is_an_error_and_not_a_finding():
         pass
 
     with pytest.raises(UsageError, match=r"did not load.*CONNECTION_REFUSED"):
+        explore(site.url)
+
+
+def test_what_is_destructive_behind_a_harmless_name_is_not_done():
+    home = """<dialog open><p>Delete your account for ever?</p>
+        <button onclick="fetch('/yes')">Yes</button></dialog>
+        <button onclick="fetch('/items/2', {method: 'DELETE'}).catch(e => console.error(e))">Bin</button>
+        <button onclick="prompt('Type anything to DELETE it all') && fetch('/typed')">Tidy</button>
+        <form method=post action=/settings><input type=password aria-label="New password">
+        <button>Save</button></form><a href=/fine>Fine</a>"""
+    with serving({"/": home, "/fine": ""}) as site:
+        result = explore(site.url)
+
+    assert (paths(site), result.unconfirmed, result.findings) == ({"/", "/fine"}, (), ())
+
+
+def test_odd_but_healthy_pages_are_read_and_give_no_finding(monkeypatch):
+    monkeypatch.setenv("REMIT_EXPLORE_PASSWORD", "hunter2-hunter2")
+    with serving({"/": "A widget"}) as other:
+        home = f"""<script>var URL = "/api"</script><a href="http://[your-domain]/">Docs</a>
+            <a href=/post>Post</a><iframe src={other.url}></iframe>
+            <script>console.error("Known noise")</script>
+            <form action=/in><input name=matches maxlength=2147483647 value="{{{{secret:password}}}}">
+            <label><input type=checkbox name=a style="display:none">I agree</label>
+            <label><input type=checkbox name=b style="opacity:0;width:0;height:0">I accept</label>
+            <button>Go</button></form>"""
+        with serving({"/": home, "/post": "<h1>Designing a good 404 page</h1>", "/in": ""}) as site:
+            result = explore(site.url, max_steps=4, ignore=["Known noise"])
+
+    sent = next(sent for path, sent in site.asked if path == "/in")
+    assert (sent["a"], sent["b"], result.findings, result.unconfirmed) == ("on", "on", (), ())
+    assert "/post" in paths(site) and other.asked and "hunter2" not in repr(site.asked)
+
+
+def test_a_start_page_that_is_missing_is_an_error():
+    with serving({}) as site, pytest.raises(UsageError, match="answered 404"):
         explore(site.url)

@@ -244,6 +244,7 @@ def test_a_pages_words_stay_text_in_every_report(tmp_path):
         (TINY, {"until": "Done"}, "give a goal too"),
         (TINY, {"allow": "delete"}, "list of words"),
         (TINY, {"password": "admin"}, "under 6 characters"),
+        (TINY, {"values": {"Password": "hunter2"}}, "REMIT_EXPLORE_PASSWORD"),
         (TINY, {"values": {"Age": 3}}, "labels to text"),
         (TINY, {"usefulness": lambda outcome: None}, "must return a number"),
     ],

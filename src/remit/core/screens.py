@@ -3,7 +3,7 @@
 import json
 import re
 from typing import Literal
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from remit.core.values import Frozen, shorten
 
@@ -11,8 +11,8 @@ FaultKind = Literal["exception", "console_error", "server_error", "failed_reques
 Verb = Literal["open", "click", "type", "select", "check", "uncheck", "upload", "enter", "back"]
 FILLING: tuple[Verb, ...] = ("type", "select", "check", "uncheck", "upload")
 
-UNIQUE = "{unique}"
-"""In text to type, this becomes letters that are new each time, so that a replay is not a duplicate."""
+PASSWORD = "{{secret:password}}"
+"""In text to type, it stands for the password. The browser puts that only into a password field."""
 
 _ID = re.compile(r"[\w.~%@+-]*\d[\w.~%@+-]*")
 
@@ -53,6 +53,8 @@ class Control(Frozen):
     """Shared by controls that probably do the same thing, such as the links of one column."""
     leads_to: str | None = None
     """A link's address, or that of the form which a button submits. On this site it starts with "/"."""
+    warning: str = ""
+    """What else the page says of its effect: the question of its dialog, or the method of its request."""
     form: int | None = None
     """Fields and buttons with the same number belong together."""
     submits: bool = False
@@ -75,13 +77,13 @@ class Step(Frozen):
     value: str | None = None
     """What to type, choose or upload. Without one, `select` takes the first option."""
     leads_to: str | None = None
+    warning: str = ""
 
     @classmethod
     def on(cls, control: Control, verb: Verb, value: str | None = None) -> "Step":
-        leads_to = None if verb in FILLING else control.leads_to
-        return cls(
-            verb=verb, role=control.role, name=control.name, nth=control.nth, value=value, leads_to=leads_to
-        )
+        step = cls(verb=verb, role=control.role, name=control.name, nth=control.nth, value=value)
+        effect = {"leads_to": control.leads_to, "warning": control.warning}
+        return step if verb in FILLING else step.model_copy(update=effect)
 
     @property
     def follows_link(self) -> bool:
@@ -128,6 +130,8 @@ class Screen(Frozen):
     """Why the last step could not be made, or led nowhere."""
     complains: bool = False
     """It shows an error message, or marks a field as invalid."""
+    dismissed: bool = False
+    """A dialog was answered with "Cancel"."""
     turned_down: bool = False
     """A server refused what was sent."""
     wrote: bool = False
@@ -144,8 +148,8 @@ def label(role: str, name: str, nth: int) -> str:
 
 def path_of(url: str) -> str:
     """An address without its origin."""
-    parts = urlsplit(url)
-    return parts._replace(scheme="", netloc="").geturl() or "/" if parts.netloc else url
+    origin = re.match(r"https?://[^/?#]*/?", url)
+    return f"/{url[origin.end() :]}" if origin else url
 
 
 def without_ids(text: str) -> str:
@@ -155,9 +159,9 @@ def without_ids(text: str) -> str:
 
 def page_of(address: str) -> str:
     """The path, without the query. A fragment counts only as a single-page app's route."""
-    parts = urlsplit(address)
-    route = parts.fragment.partition("?")[0] if parts.fragment.startswith(("/", "!")) else ""
-    return f"{parts.path}#{route}" if route else parts.path
+    path, _, fragment = path_of(address).partition("#")
+    route = f"#{fragment.partition('?')[0]}" if fragment.startswith(("/", "!")) else ""
+    return path.partition("?")[0] + route
 
 
 def route_of(address: str) -> str:

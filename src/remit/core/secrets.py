@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from typing import TypeVar
-from urllib.parse import quote, quote_plus
 
 from pydantic import BaseModel
 
@@ -49,8 +48,6 @@ class Secrets:
             form: reference
             for value, reference in references.items()
             for form in (
-                quote(value, safe=""),
-                quote_plus(value),
                 html.escape(value),
                 json.dumps(value)[1:-1],
                 repr(value)[1:-1],
@@ -59,8 +56,12 @@ class Secrets:
             )
         }
         # References come first, so that redacting twice changes nothing.
-        forms = [*self._references.values(), *sorted(self._references, key=len, reverse=True)]
-        self._pattern = re.compile("|".join(map(re.escape, forms)))
+        self._forms = sorted(self._references, key=len, reverse=True)
+        patterns = [
+            *map(re.escape, self._references.values()),
+            *(f"{_in_any_address(f)}()" for f in self._forms),
+        ]
+        self._pattern = re.compile("|".join(patterns))
 
     def joined_with(self, other: "Secrets") -> "Secrets":
         for name, value in other._values.items():
@@ -103,4 +104,16 @@ class Secrets:
         return map_strings(value, lambda text: REFERENCE.sub(lookup, text))
 
     def _reference(self, match: re.Match[str]) -> str:
-        return self._references.get(match[0], match[0])
+        return self._references[self._forms[match.lastindex - 1]] if match.lastindex else match[0]
+
+
+def _in_any_address(text: str) -> str:
+    """A pattern for it. Browsers and libraries all differ over which characters of an address they escape."""
+    return re.sub(
+        "(?s)[^A-Za-z0-9]",
+        lambda c: (
+            f"(?:(?i:{''.join(f'%{byte:02x}' for byte in c[0].encode(errors='replace'))})|{re.escape(c[0])}"
+            + ("|[+])" if c[0] == " " else ")")
+        ),
+        text,
+    )

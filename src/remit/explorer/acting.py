@@ -51,7 +51,7 @@ class Hands:
         uses_model: bool,
         store: str | os.PathLike[str] | None,
     ) -> None:
-        @tool(effect="external", secrets=["password"], timeout=timeout)
+        @tool(effect="external", timeout=timeout)
         async def browse(steps: list[dict[str, Any]], fresh: bool = False) -> dict[str, Any]:
             """Take some steps in the browser, and look at the page."""
             screen = await surface.perform([Step(**step) for step in steps], fresh)

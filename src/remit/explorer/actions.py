@@ -3,11 +3,11 @@
 import re
 
 from remit.core.errors import UsageError
-from remit.core.screens import Control, Step, Verb
+from remit.core.screens import PASSWORD, Control, Step, Verb
 from remit.core.values import Frozen
 
 _RETREAT = re.compile(
-    r"\W*(go )?(back|cancel|prev(ious)?|close|clear|reset|dismiss|start (over|again))\b", re.I
+    r"\W*(go )?(back(?! up)|cancel|prev(ious)?|close|clear|reset|dismiss|start (over|again))\b", re.I
 )
 
 
@@ -38,6 +38,8 @@ class Action(Frozen):
 
     def typing(self, text: str) -> "Action":
         """This action with other text, if it is one that types."""
+        if self.last.value == PASSWORD:
+            raise UsageError("A password field takes only the password. Give that as `password`.")
         if self.last.verb != "type":
             raise UsageError(f"Only an action that types can be given text, and this one is: {self}.")
         return self.model_copy(update={"last": self.last.model_copy(update={"value": text})})

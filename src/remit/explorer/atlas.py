@@ -70,7 +70,8 @@ class Atlas:
         self.first_arrival.setdefault(there, now)
         if action.fills:
             self.forms[action.id].add(action, e.result, e.next_state, e.faulty)
-        if e.faulty and not navigates(action):  # A value given some steps ago may be the cause.
+        balked = e.result == "refused" and not edges_of(action)
+        if (e.faulty or balked) and not navigates(action):  # A value given some steps ago may be the cause.
             for earlier in self.run():
                 self.forms[earlier.action.id].doubt(earlier.action)
         if e.result in ("moved", "stayed"):

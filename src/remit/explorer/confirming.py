@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from remit.core.screens import Fault, Screen, Step
+from remit.core.screens import Fault, Screen, Step, without_ids
 from remit.explorer.actions import Action, edges_of, navigates, opening, operate
 from remit.explorer.sightings import Sighting, identity, is_opaque
 
@@ -17,6 +17,8 @@ class Proof:
     fault: Fault
     actions: tuple[Action, ...]
     """As they were made, without the steps that were skipped."""
+    dismissed: bool
+    """A dialog was answered with "Cancel" on the way."""
     shortest: bool = False
     picture: bytes | None = None
 
@@ -112,7 +114,7 @@ class Confirmer:
     async def _shows(self, fault: Fault, actions: Sequence[Action]) -> bool:
         """If it does, these become the best proof."""
         made: list[Action] = []
-        screen = picture = None
+        screen, picture, dismissed = None, None, False
         for place, planned in enumerate(actions):
             if (action := _as_possible(planned, screen)) is None:
                 return False
@@ -122,11 +124,14 @@ class Confirmer:
                 picture = await self._picture()  # Afterwards there may be nothing to see.
             self.replayed += 1
             screen = await self._act(action.steps, fresh=screen is None)
+            dismissed |= screen.dismissed
             fills = tuple(fill for at, fill in enumerate(action.fills) if at not in screen.skipped)
             made.append(action.model_copy(update={"fills": fills}))
             if seen := next((seen for seen in screen.faults if identity(seen) == identity(fault)), None):
                 earlier = self._best.picture if self._best else None
-                self._best = Proof(seen, tuple(made), picture=await self._picture() or picture or earlier)
+                self._best = Proof(
+                    seen, tuple(made), dismissed, picture=await self._picture() or picture or earlier
+                )
                 return True
         return False
 
@@ -154,11 +159,14 @@ def _accounts(history: Sequence[Action]) -> Iterator[list[Action]]:
 def _as_possible(action: Action, screen: Screen | None) -> Action | None:
     """A link is followed by its address, whatever it now says, and is opened if it is not there."""
     if action.last.follows_link:
-        links = (
-            c for c in (screen.controls if screen else ()) if c.is_link and c.leads_to == action.last.leads_to
-        )
-        named = sorted(links, key=lambda link: link.name != action.last.name)
-        return operate(named[0]) if named else opening(action.last.leads_to or "/")
+        wanted, address = action.last, action.last.leads_to or "/"
+        links = [c for c in (screen.controls if screen else ()) if c.is_link]
+        same = sorted((c for c in links if c.leads_to == address), key=lambda link: link.name != wanted.name)
+        # What a replay creates gets a new id.
+        same += [
+            c for c in links if (c.name, without_ids(c.leads_to or "")) == (wanted.name, without_ids(address))
+        ]
+        return operate(same[0]) if same else opening(address)
     if action.last.verb == "open":
         return action
     if screen is None:

@@ -106,7 +106,7 @@ class Curiosity:
                 yield 1, action
             if record.guesses and not goal and (unusual := self._next_unusual(offer)):
                 worth = _UNUSUAL_VALUE * unusual[1] * (1 if form.main else 0.3) / (1 + len(record.done) / 40)
-                stuck = record.accepted is None and record.refusals
+                stuck = record.refusals and not (record.accepted or record.usual)
                 yield worth * (0.3 if stuck else 1) * (1.6 if finishes else 1), unusual[0]
 
     def _next_unusual(self, offer: Offer) -> tuple[Action, float] | None:
@@ -132,7 +132,7 @@ class Curiosity:
         passed = {e.state for e in run if e.result == "moved"}
         earlier = (e for e in self._mind.atlas.by_state[self._here[0]] if e.action.id == action.id)
         return self._here[0] not in passed and any(
-            e.wrote or (e.result == "moved" and e.usefulness > 0) for e in earlier
+            e.wrote or (e.result == "moved" and (e.action.fills or e.usefulness > 0)) for e in earlier
         )
 
     def _way_to(self, offer: Offer, ways: dict[Place, Way]) -> Way | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +26,7 @@ from remit.explorer.goals import Goal
 from remit.explorer.learning import Outcome, by_novelty, keep_all
 from remit.explorer.mind import Character, Mind
 from remit.explorer.policies import Select, ask_model, curious
-from remit.explorer.reports.script import PASSWORD_VARIABLE, script_for
+from remit.explorer.reports.script import PASSWORD_VARIABLE, Setting, script_for
 from remit.explorer.results import Exploration, Finding
 from remit.explorer.sightings import identity, is_opaque
 from remit.explorer.simulated import SimulatedUI, Simulation
@@ -53,6 +54,7 @@ async def aexplore(
     login: str | os.PathLike[str] | None = None,
     allow: Sequence[str] = (),
     avoid: Sequence[str] = (),
+    ignore: Sequence[str] = (),
     hang_seconds: float = 5.0,
     model: Models | None = None,
     select: Select | None = None,
@@ -77,6 +79,7 @@ async def aexplore(
         login: A file of cookies and storage, as Playwright saves it.
         allow: Words of destructive-looking controls to use all the same, or "*".
         avoid: Words of more controls to leave alone.
+        ignore: A fault whose detail holds one of these texts is passed over.
         hang_seconds: How long a request or a script may take.
         model: Makes `ask_model` the policy.
         select: The policy. By default `curious`, which needs no model.
@@ -84,8 +87,14 @@ async def aexplore(
         on_step: Told of each experience, and of the screen that it ended on.
     """
     _check(goal, until, max_steps, max_replay_steps, hang_seconds, values or {})
-    caution, project = Caution(allow, avoid), check_name(project, "A project's name")
-    password = password or os.environ.get(PASSWORD_VARIABLE) or f"Aa1!{secrets.token_hex(6)}"
+    if isinstance(ignore, str) or not all(isinstance(text, str) and text.strip() for text in ignore):
+        raise UsageError("ignore must be a list of texts, and none may be empty.")
+    given = password or os.environ.get(PASSWORD_VARIABLE)
+    caution, project = (
+        Caution(allow, avoid, real_password=bool(given)),
+        check_name(project, "A project's name"),
+    )
+    password = given or f"Aa1!{secrets.token_hex(6)}"
     if len(password) < 6:
         raise UsageError(
             "A password of under 6 characters cannot be told from ordinary text, and so kept out of the "
@@ -118,6 +127,7 @@ async def aexplore(
         goal=Goal(goal, until) if goal else None,
         caution=caution,
         values={name.strip(" :*").casefold(): value for name, value in (values or {}).items()},
+        ignore=ignore,
         usefulness=usefulness,
         learn=learn,
     )
@@ -140,14 +150,15 @@ async def aexplore(
         if confirmer.unconfirmed and not tasks[0].pending:
             about = f"Confirm what task {tasks[0].id} saw"
             tasks.append(await hands.run(about, confirm, _budget(max_replay_steps), project))
-    stopped = next((task for task in tasks if task.status != "completed"), None)
+    stopped = next((t for t in tasks if t.stop_reason not in ("answered", "max_seconds")), None)
+    setting = Setting(surface.url, hang_seconds, login, bool(given))
     return Exploration(
         url=surface.url,
         goal=goal,
         seed=seed,
-        stop_reason="stopped" if stopped else tasks[0].answer,
+        stop_reason="stopped" if stopped else tasks[0].answer or "max_seconds",
         detail=stopped and _why_stopped(stopped),
-        findings=tuple(_finding(proof, surface.url, hang_seconds, login) for proof in confirmer.proofs),
+        findings=tuple(_finding(proof, setting) for proof in confirmer.proofs),
         unconfirmed=tuple(confirmer.unconfirmed),
         states=tuple(mind.states.values()),
         left_alone=tuple(mind.left_alone),
@@ -181,6 +192,8 @@ def _check(
         isinstance(x, str) for pair in values.items() for x in pair
     ):
         raise UsageError('values must map labels to text, such as {"Quantity": "2"}.')
+    for label in (label for label in values if re.search(r"(?i)pass ?(word|phrase)|pwd", label)):
+        raise UsageError(f'A value for "{label}" would be stored as it is. Put it in {PASSWORD_VARIABLE}.')
 
 
 def _budget(actions: int) -> Budget:
@@ -194,7 +207,7 @@ def _why_stopped(task: Task[Any]) -> str:
     return task.detail or f"Task {task.id} is {task.status}."
 
 
-def _finding(proof: Proof, url: str, hang_seconds: float, login: str | os.PathLike[str] | None) -> Finding:
+def _finding(proof: Proof, setting: Setting) -> Finding:
     fault, fills = proof.fault, [fill for action in proof.actions for fill in action.fills if fill.edge]
     id = f"{fault.kind}_{digest([identity(fault), sorted(proof.causes) if is_opaque(fault) else []], 6)}"
     return Finding(
@@ -205,6 +218,6 @@ def _finding(proof: Proof, url: str, hang_seconds: float, login: str | os.PathLi
         steps=tuple(map(str, proof.steps)),
         causes=tuple(f"{fill.step.name or fill.slot}: {fill.edge}" for fill in fills),
         shortest=proof.shortest,
-        test=script_for(id, proof, url, hang_seconds, login),
+        test=script_for(id, proof, setting),
         screenshot=proof.picture,
     )

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from remit.core.screens import UNIQUE, Control, Field
+from remit.core.screens import PASSWORD, Control, Field
 
-PASSWORD = "{{secret:password}}"
+UNIQUE = "{unique}"
+"""In text to type, this becomes letters that are new each time, so that a replay is not a duplicate."""
 ACCENTED = "Zoë Núñez-Łącki"
 PUNCTUATED = "O'Brien & Sons (50%"
 FILLER = "lorem"
@@ -87,7 +88,7 @@ def edges(control: Control, field: Field, usual: str) -> list[Edge]:
     elif field.type in ("text", "search", "textarea", "tel", "url"):
         formal = any(character.isdigit() for character in usual) and " " not in usual
         weight, length = 0.5 if formal else 1, field.max_length or (5000 if field.type == "textarea" else 600)
-        long = f"{UNIQUE}{FILLER * length}"[: min(length, 5000)] if length > 20 else (FILLER * 4)[:length]
+        long = f"{UNIQUE}{FILLER * 1000}"[: min(length, 5000)] if length > 20 else (FILLER * 4)[:length]
         found += [
             Edge("accented", ACCENTED[: field.max_length], weight, formal),
             Edge("long", long, weight, formal),
@@ -204,6 +205,8 @@ def _number(text: str) -> float | None:
 
 def _fits(value: str, field: Field) -> bool:
     sample = value.replace(UNIQUE, "example")
+    if PASSWORD in value:  # A page has no business putting it in another field.
+        return False
     if not (field.min_length or 0) <= len(sample) <= (field.max_length or len(sample)):
         return False
     if not field.pattern:

@@ -18,7 +18,8 @@ from remit.explorer.caution import Caution
 
 MAX_GUESSES = 5
 _MAX_SLOTS = 40
-_MAX_OPTIONS = 12
+_FEW_OPTIONS, _MAX_OPTIONS = 6, 12
+_A_CHANGE = re.compile(r"\b(new|current|old)\b", re.I)
 _CONSENT = re.compile(r"agree|accept|terms|consent|confirm|privacy|understand|acknowledge")
 _AGAIN = re.compile(r"confirm|repeat|again|retype|verify|re enter|password ?2")
 
@@ -38,6 +39,8 @@ class Record:
     accepted: dict[str, Step] | None = None
     """The values with which it first went through."""
     leads_to: str | None = None
+    usual: dict[str, Step] = field(default_factory=dict)
+    """For a form that stays on the screen, the values that drew no complaint."""
     guesses: list[tuple[Step, ...]] = field(default_factory=list)
     refusals: int = 0
     done: set[tuple[str, str]] = field(default_factory=set)
@@ -48,6 +51,8 @@ class Record:
         if not probes and self.accepted is None:
             self.guesses.append(action.steps)
             self.refusals += result == "refused"
+            if result == "stayed":  # Else the last unusual value, still in its field, would pass for usual.
+                self.usual = {fill.slot: fill.step for fill in action.fills}
         if result == "moved" and self.accepted is None and (not probes or self.refusals):
             self.accepted, self.leads_to = {fill.slot: fill.step for fill in action.fills}, next_state
             self.done, self.suspect = set(), set()  # They were refused for another field's sake.
@@ -57,7 +62,7 @@ class Record:
 
     def doubt(self, action: Action) -> None:
         if len(probes := set(edges_of(action).items())) > 1:
-            self.done -= probes
+            self.done -= probes - self.suspect
             self.suspect |= probes
 
 
@@ -76,7 +81,7 @@ class Form:
         return self._action(self._values(record), ())
 
     def has_new_guess(self, record: Record) -> bool:
-        if record.accepted is not None or len(record.guesses) >= MAX_GUESSES:
+        if record.accepted or record.usual or len(record.guesses) >= MAX_GUESSES:
             return False
         return not record.guesses or (record.refusals > 0 and self.usual(record).steps not in record.guesses)
 
@@ -99,6 +104,8 @@ class Form:
             control, facts = controls[0], controls[0].field or Field()
             if self._given(control) is not None or self._original(slot):
                 continue
+            if facts.type == "pw" and self.caution.real_password:
+                continue
             if usual.verb == "type":
                 for edge in filling.edges(control, facts, usual.value or ""):
                     step = Step.on(control, "type", edge.value)
@@ -109,17 +116,31 @@ class Form:
                     yield Probe(slot, f"{step.verb}ed", step, 1, _asks_consent(control))
             else:
                 others = [step for step in self._options(controls) if step != usual]
-                if len(others) > _MAX_OPTIONS:
-                    others = [*others[: _MAX_OPTIONS - 1], others[-1]]
-                for place, step in enumerate(others):
-                    yield Probe(slot, step.value or step.name, step, 1 if place < 6 else 0.5, False)
+                is_data = len(others) > _FEW_OPTIONS
+                for place, step in enumerate([*others[-1:], *others[:-1]][:_MAX_OPTIONS]):
+                    yield Probe(
+                        slot, step.value or step.name, step, 0.4 if is_data and place > 2 else 1, False
+                    )
 
     def _values(self, record: Record) -> dict[str, Step]:
+        """After a refusal, the next guess that differs from those before."""
+        values = self._attempt(record, record.refusals)
+        for attempt in range(record.refusals + 1, MAX_GUESSES) if record.refusals else ():
+            if record.accepted or record.usual or self._action(values, ()).steps not in record.guesses:
+                break
+            values = self._attempt(record, attempt)
+        return values
+
+    def _attempt(self, record: Record, attempt: int) -> dict[str, Step]:
         values: dict[str, Step] = {}
+        choices = 0
         for slot, controls in self.slots.items():
-            step = self._guess(controls, record.refusals)
-            if step and (known := (record.accepted or {}).get(slot)):
-                if known.verb == "type" or known.role == "checkbox":
+            kind = (controls[0].field or Field()).type
+            choices += kind in ("select", "radio")
+            # Choices move on at different paces, because two of them may have to differ.
+            step = self._guess(controls, attempt, max(attempt - 1, 0) * choices)
+            if step and (known := (record.accepted or record.usual).get(slot)):
+                if known.verb == "type" or kind == "checkbox":
                     step = Step.on(controls[0], known.verb, known.value)
                 elif known in self._options(controls):
                     step = known
@@ -127,7 +148,7 @@ class Form:
                 values[slot] = step
         return values
 
-    def _guess(self, controls: Sequence[Control], attempt: int) -> Step | None:
+    def _guess(self, controls: Sequence[Control], attempt: int, shift: int) -> Step | None:
         control, facts = controls[0], controls[0].field or Field()
         given = self._given(control)
         if facts.type == "checkbox":
@@ -147,7 +168,7 @@ class Form:
             place = next((i for i, step in enumerate(options) if (step.value or step.name) in now), 0)
             if not options:  # Another choice may yet fill it.
                 return None if facts.options or facts.type == "radio" else Step.on(control, "select")
-            step = options[(place + (0 if given else max(attempt - 1, 0))) % len(options)]
+            step = options[(place + (0 if given else shift)) % len(options)]
         else:
             step = Step.on(
                 control, "type", filling.valid(control, facts, attempt) if given is None else given
@@ -161,6 +182,8 @@ class Form:
         return list(filter(self.caution.permits, steps))
 
     def _given(self, control: Control) -> str | None:
+        if control.field and control.field.type == "pw":
+            return None
         names = [control.name.strip(" :*").casefold(), *(control.field or Field()).purpose.casefold().split()]
         return next((self.given[name] for name in names if name in self.given), None)
 
@@ -201,18 +224,21 @@ def forms_on(screen: Screen, given: Mapping[str, str], caution: Caution) -> Iter
         lasts = [Step.on(button, "click") for button in buttons]
         typed = [g[0] for g in slots.values() if g[0].role in ("textbox", "searchbox", "spinbutton")]
         lasts += [Step.on(typed[0], "enter")] if typed and not buttons else []
+        if any(c.field and c.field.type == "pw" and _A_CHANGE.search(c.name) for c in controls):
+            lasts = [last.model_copy(update={"warning": "change password"}) for last in lasts]
         main = next((Step.on(b, "click") for b in buttons if b.submits), lasts[-1] if lasts else None)
-        for last in filter(caution.permits, lasts):
+        for last in lasts:
             yield Form(f"form {fields} {without_ids(last.name)}", slots, last, last == main, given, caution)
 
 
 def _slots(fields: Sequence[Control]) -> dict[str, list[Control]]:
     slots: dict[str, list[Control]] = {}
     for control in fields:
+        kind = control.field and control.field.type
         same = [slot for slot in slots if slots[slot][0].key == control.key]
-        if same and control.role == "radio":
+        if same and kind == "radio":
             slots[same[0]].append(control)
-        elif len(slots) < _MAX_SLOTS and len(same) < (4 if control.role == "checkbox" else 12):
+        elif len(slots) < _MAX_SLOTS and len(same) < (4 if kind == "checkbox" else 12):
             slots[f"{control.key} {len(same) + 1}" if same else control.key] = [control]
     return slots
 

@@ -31,7 +31,7 @@ class Goal:
         parts = title.split(" · ")
         if self.until:
             return _squeezed(self.until) in _squeezed(title)
-        return any(overlap(self.text, part) == 1 or _joined(self.text) in _joined(part) for part in parts)
+        return any(overlap(self.text, part) == 1 or _joined(self.text) in _runs(part) for part in parts)
 
 
 def title_of(screen: Screen) -> str:
@@ -53,5 +53,10 @@ def _squeezed(text: str) -> str:
 
 
 def _joined(text: str) -> str:
-    """So that "sign up" is found in "Signup"."""
-    return re.sub(r"\W+", "", text.casefold()) or text
+    return re.sub(r"\W+", "", text.casefold())
+
+
+def _runs(text: str) -> set[str]:
+    """Each word, and each two or three run together, so that "sign up" and "Signup" find each other."""
+    words = re.findall(r"\w+", text.casefold())
+    return {"".join(words[start : start + size]) for start in range(len(words)) for size in (1, 2, 3)}

@@ -25,7 +25,9 @@ class Outcome:
 def by_novelty(outcome: Outcome) -> float:
     """1 for the goal or for anything new, and below 0 for a dead end or an action that changed nothing."""
     before, after = outcome.before, outcome.after
-    if outcome.reached_goal or outcome.new_faults or (outcome.new_state and after.controls):
+    # A menu that opens on every page makes a new state of each, and shows nothing new after the first.
+    discovery = outcome.new_state and after.controls and (outcome.new_controls or after.url != before.url)
+    if outcome.reached_goal or outcome.new_faults or discovery:
         return 1.0
     if outcome.new_controls:
         return 0.5

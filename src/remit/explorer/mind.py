@@ -47,6 +47,7 @@ class Character:
     goal: Goal | None
     caution: Caution
     values: Mapping[str, str]
+    ignore: Sequence[str]
     usefulness: Callable[[Outcome], float]
     learn: Callable[[Sequence[Experience], Experience], Sequence[Experience]]
 
@@ -62,11 +63,15 @@ class Mind:
         self.left_alone: dict[str, None] = {}
         self.reached = False
         self.screen = Screen(url="about:blank", state="nowhere")
+        self._barred: set[tuple[str, str, int]] = set()
         self._families: set[str] = set()
 
     def take_in(self, action: Action, screen: Screen) -> Experience:
         """Judge the action that led to this screen, and learn from it."""
         before, goal, self.screen = self.screen, self.character.goal, screen
+        if self.character.ignore:
+            heeded = [f for f in screen.faults if not any(text in f.detail for text in self.character.ignore)]
+            self.screen = screen = screen.model_copy(update={"faults": tuple(heeded)})
         self.here = {offer.trial: offer for offer in self._offers_on(screen)}
         for trial, offer in self.here.items():
             if trial not in self.offers and len(self.offers) < MAX_OFFERS:
@@ -165,19 +170,20 @@ class Mind:
 
     def _offers_on(self, screen: Screen) -> list[Offer]:
         forms = list(forms_on(screen, self.character.values, self.character.caution))
-        offers = [
-            Offer(form.usual(self.atlas.forms[form.id]), screen.state, screen.path, form) for form in forms
-        ]
-        submitting = {form.last for form in forms}
+        usual = ((form.usual(self.atlas.forms[form.id]), form) for form in forms if self._may(form.last))
+        offers = [Offer(action, screen.state, screen.path, form) for action, form in usual]
+        # What belongs to a form is used only as part of it, and not at all if the form is left alone.
+        self._barred = {_target(form.last) for form in forms if not self._may(form.last)}
+        submitting = {_target(form.last) for form in forms}
         in_forms = {c for form in forms for group in form.slots.values() for c in group}
         for control in screen.controls:
-            if control not in in_forms and Step.on(control, "click") not in submitting:
+            if control not in in_forms and _target(control) not in submitting:
                 offers += [Offer(a, screen.state, screen.path) for a in self._singles(control)[:12]]
         return offers
 
     def _singles(self, control: Control) -> list[Action]:
         field = control.field
-        if control.disabled:
+        if control.disabled or _target(control) in self._barred:
             return []
         if field is None:
             actions = [operate(control)]
@@ -190,8 +196,14 @@ class Mind:
             actions = [operate(control, "upload", "test.png")]
         else:
             actions = [operate(control, "type", filling.valid(control, field))]
-        allowed = [action for action in actions if self.character.caution.permits(action.last)]
-        for step in (action.last for action in actions if action not in allowed):
-            if (step.leads_to or "/").startswith("/") and len(self.left_alone) < 100:
-                self.left_alone[str(step.model_copy(update={"nth": 0}))] = None
-        return allowed
+        return [action for action in actions if self._may(action.last)]
+
+    def _may(self, step: Step) -> bool:
+        permitted = self.character.caution.permits(step)
+        if not permitted and (step.leads_to or "/").startswith("/") and len(self.left_alone) < 100:
+            self.left_alone[str(step.model_copy(update={"nth": 0}))] = None
+        return permitted
+
+
+def _target(one: Control | Step) -> tuple[str, str, int]:
+    return one.role, one.name, one.nth

@@ -7,8 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from remit.core.messages import Message
 from remit.core.model import Settings
-from remit.core.screens import Screen
-from remit.explorer import filling
+from remit.core.screens import PASSWORD, Screen
 from remit.explorer.actions import Action
 from remit.explorer.curiosity import Curiosity
 from remit.explorer.experiences import Experience
@@ -67,12 +66,12 @@ async def ask_model(situation: Situation) -> Action:
     options: dict[str, Any] = {"instructions": _ROLE, "settings": Settings(max_output_tokens=200)}
     one_of: Any = Literal[tuple(choices)]
     action = choices[await episode.ask_for(one_of, messages, label="choose", **options)]
-    if action.last.verb != "type" or action.last.value == filling.PASSWORD:
+    if action.last.verb != "type" or action.last.value == PASSWORD:
         return action
     field_name = Message.data(_offered(action), "tool", "chosen action")
     question = Message.user(f"{situation.goal or _SURVEY}\nWhat exact text should be typed there?")
     text = await episode.ask_for(str, [*messages[:-1], field_name, question], label="word", **options)
-    return action.typing(text)
+    return action.typing(text.replace(PASSWORD, ""))
 
 
 def _offered(action: Action) -> str:

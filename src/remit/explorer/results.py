@@ -12,7 +12,7 @@ from remit.explorer.experiences import Experience
 
 class Finding(Frozen):
     id: str
-    """The same in every exploration that finds this fault."""
+    """The same whenever this release of remit finds this fault."""
     kind: FaultKind
     url: str
     detail: str
@@ -44,12 +44,12 @@ class Exploration(Frozen):
     url: str
     goal: str | None
     seed: int
-    stop_reason: Literal["reached", "exhausted", "max_steps", "stopped"]
+    stop_reason: Literal["reached", "exhausted", "max_steps", "max_seconds", "stopped"]
     detail: str | None
-    """Why it was stopped: a spent budget, a model's error, or a browser that failed."""
+    """Why it was stopped: a spent budget other than time, a model's error, or a browser that failed."""
     findings: tuple[Finding, ...]
     unconfirmed: tuple[Fault, ...]
-    """Seen once, and not in a replay."""
+    """Seen, but no replay showed them again, or the budget for replays ran out."""
     states: tuple[State, ...]
     left_alone: tuple[str, ...]
     """The steps that looked destructive."""

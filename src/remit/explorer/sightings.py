@@ -10,7 +10,12 @@ from remit.explorer.filling import ACCENTED, FILLER, PUNCTUATED
 
 MAX_SIGHTINGS = 1_000
 _OURS = [word for text in (ACCENTED, PUNCTUATED, FILLER) for word in re.findall(r"\w{3,}", text)]
-_VARIES = re.compile(rf"\d|qx[a-z]{{5}}|secret:|\S{{60}}|{'|'.join(_OURS)}", re.I)
+_TYPED = rf"qx[a-z]{{5}}|secret:|{'|'.join(_OURS)}"
+# Digits that follow a letter or "error #" are a code, such as E1001, and tell two faults apart.
+_VARIES = re.compile(
+    rf"(?i)((?<!\S)(?=\S*(?:{_TYPED})|\S{{60}})\S+|\b(?=[a-f]*\d)[\da-f]{{8,}}(?:-[\da-f]+)*\b"
+    r"|(?<![a-z\d])(?<!error #)-?\d+(?:\.\d+)?)"
+)
 _TRIES = 3
 
 
@@ -27,12 +32,17 @@ class Sighting:
 def symptom_of(fault: Fault) -> str:
     """A regular expression that matches the fault's request, or else its message."""
     if fault.request:
-        parts = re.split(r"([ /])", fault.request)
-        return "".join("[^/]*" if _VARIES.search(unquote(part)) else re.escape(part) for part in parts)
-    words = [
-        ".*" if _VARIES.search(word) else re.escape(word) for word in fault.detail.rstrip("…").split()[:20]
-    ]
-    return re.sub(r"( ?\.\*)+ ?", ".*", " ".join(words))
+        method, _, path = fault.request.partition(" ")
+        return f"{method} {'/'.join(_loosely(part, '[^/]*') for part in path.split('/'))}"
+    pattern = _loosely(" ".join(fault.detail.rstrip("…").split()[:20]), ".*")
+    return pattern if re.search(r"\w", pattern) else re.escape(fault.detail[:100])
+
+
+def _loosely(text: str, anything: str) -> str:
+    if anything != ".*" and re.search(_TYPED, unquote(text), re.I):
+        return anything
+    pieces = [anything if place % 2 else re.escape(piece) for place, piece in enumerate(_VARIES.split(text))]
+    return re.sub(r"(?:\\ )?\.\*(?:\\ |\.\*)*", ".*", "".join(pieces))
 
 
 def identity(fault: Fault) -> tuple[str, str]:

@@ -1,11 +1,14 @@
 """A real site, as one exploration meets it in Chromium."""
 
 import os
+import secrets
+import string
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from remit.core.screens import Screen, Step
+from remit.explorer.filling import UNIQUE
 from remit.tools.browser.chromium import Manners, find_chromium, launch
 
 if TYPE_CHECKING:
@@ -30,7 +33,10 @@ class Site:
             if self._visit:
                 await self._visit.end()
             self._visit = await Visit.begin(self._browser, self._manners)
-        return await self._visit.perform(steps)
+        unique = "qx" + "".join(secrets.choice(string.ascii_lowercase) for _ in range(5))
+        return await self._visit.perform(
+            [s.model_copy(update={"value": s.value.replace(UNIQUE, unique)}) if s.value else s for s in steps]
+        )
 
     async def picture(self) -> bytes | None:
         return await self._visit.picture() if self._visit else None

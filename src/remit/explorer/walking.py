@@ -73,11 +73,11 @@ async def walk(
         if moment.action:
             experience = mind.take_in(moment.action, moment.screen)
             if on_step:
-                on_step(experience, moment.screen)
+                on_step(experience, mind.screen)
 
     first = opening(mind.character.start)
     screen = await act(episode, first.steps)
-    if screen.state == "nowhere" and not any(fault.kind == "hang" for fault in screen.faults):
+    if (screen.problem or screen.state == "nowhere") and not any(f.kind == "hang" for f in screen.faults):
         raise UsageError(f"The first page did not load. {screen.problem or ''}".strip())
     explorer = Actor[Moment, str, Mind, Screen, Action | None](mind, perceive, decide)
     world = World(Moment(first, screen), {"explorer": explorer}, transition)

@@ -38,6 +38,9 @@ def explore(
     avoid: Annotated[
         _Words, Option(metavar="WORD", help="Leave such controls alone too. Repeatable.")
     ] = None,
+    ignore: Annotated[
+        _Words, Option(metavar="TEXT", help="Pass over faults that say this. Repeatable.")
+    ] = None,
     hang_seconds: Annotated[float, Option(help="How long a request or a script may take.")] = 5.0,
     out: Annotated[
         str, Option(metavar="DIR", help="For the report, JUnit XML, tests and screenshots.")
@@ -77,6 +80,7 @@ def explore(
                 login=login,
                 allow=allow or (),
                 avoid=avoid or (),
+                ignore=ignore or (),
                 hang_seconds=hang_seconds,
                 model=model,
                 budget=None if max_seconds is None else Budget(max_seconds=max_seconds),
@@ -86,7 +90,7 @@ def explore(
                 on_step=Commentary(max_steps, hunting=goal is None),
             )
         except KeyboardInterrupt:
-            note("Interrupted. What it learnt is kept, and nothing was confirmed.", "")
+            note("Interrupted. What it learnt is kept, and no report was written.", "")
             sys.exit(INTERRUPTED)
         page = explorer.write_report(result, out)
         shell.show(as_data(result, page), summary(result, page))

@@ -36,7 +36,7 @@ def summary(exploration: Exploration, page: Path) -> str:
     for number, finding in enumerate(e.findings, 1):
         lines += [f"{number}. {finding.kind}: {finding.detail}", f"   on {finding.url}"]
         lines += [*(f"     {step}" for step in finding.steps), ""]
-    lines += [f"Seen once, and not in a replay: {fault.kind}: {fault.detail}" for fault in e.unconfirmed]
+    lines += [f"Seen, but not confirmed by a replay: {fault.kind}: {fault.detail}" for fault in e.unconfirmed]
     if e.left_alone:
         more = f", and {len(e.left_alone) - 3} more" if len(e.left_alone) > 3 else ""
         lines.append(f"Left alone (see --allow): {', '.join(e.left_alone[:3])}{more}")

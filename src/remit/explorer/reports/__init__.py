@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from remit.core.errors import UsageError
+from remit.core.paths import expand_home
 from remit.explorer.reports.junit import to_junit
 from remit.explorer.reports.page import to_html
 from remit.explorer.results import Exploration
@@ -11,7 +12,7 @@ from remit.explorer.results import Exploration
 
 def write_report(exploration: Exploration, folder: str | os.PathLike[str]) -> Path:
     """Gives the page's path. Earlier findings' files stay, so their tests go on guarding the repairs."""
-    place = Path(folder).expanduser()
+    place = expand_home(folder)
     files = {"report.html": to_html(exploration).encode(), "junit.xml": to_junit(exploration)}
     for finding in exploration.findings:
         files[f"test_{finding.id}.py"] = finding.test.encode()
@@ -27,7 +28,7 @@ def write_report(exploration: Exploration, folder: str | os.PathLike[str]) -> Pa
 
 def require_room(folder: str | os.PathLike[str]) -> None:
     """Before the work, so that it is not lost for want of a place to put it."""
-    place = Path(folder).expanduser().absolute()
+    place = expand_home(folder).absolute()
     nearest = next(path for path in (place, *place.parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(

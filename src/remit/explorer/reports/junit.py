@@ -26,7 +26,7 @@ def to_junit(exploration: Exploration) -> bytes:
         steps = "\n".join(f"{number}. {step}" for number, step in enumerate(finding.steps, 1))
         case(finding.kind, finding.id, "failure", finding.detail, f"{finding.url}\n{steps}")
     for fault in exploration.unconfirmed:
-        case(fault.kind, fault.detail, "skipped", "Seen once, and not in a replay.", fault.url)
+        case(fault.kind, fault.detail, "skipped", "Seen, but not confirmed by a replay.", fault.url)
     for count, verdict in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(count, str(len(suite.findall(f"*/{verdict}"))))
     suite.set("tests", str(len(suite)))

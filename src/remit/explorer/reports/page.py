@@ -26,7 +26,7 @@ def to_html(exploration: Exploration) -> str:
         lines = (
             tag("li", tag("b", _words(f.kind)), f" {f.detail} ", tag("small", f.url)) for f in e.unconfirmed
         )
-        parts.append(section("Seen once, and not in a replay", tag("ul.card.spaced", lines)))
+        parts.append(section("Seen, but not confirmed by a replay", tag("ul.card.spaced", lines)))
     cut = f" The first {MAX_STATES} are shown." if len(e.states) > MAX_STATES else ""
     legend = tag("p.legend", f"A fault showed in those marked red. Point at a line for its action.{cut}")
     parts.append(section("States", graph(e), legend))

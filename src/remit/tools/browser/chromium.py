@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import os
+import re
 import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -12,7 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from remit.core.errors import UsageError
+from remit.core.errors import UsageError, needs_extra
+from remit.core.paths import expand_home
+from remit.core.screens import page_of
 from remit.core.secrets import Secrets
 from remit.core.values import shorten
 from remit.text.decoding import decode_text
@@ -33,6 +36,10 @@ QUIET = (
     "--disable-component-update",
     "--disable-sync",
 )
+NOT_FOUND = re.compile(r"^\W*((error )?404\W*)?(404|((page|file) )?not found)\W*$", re.I)
+FIRST_OPTION = "e => [...e.options].find(o => o.value && !o.disabled)?.index ?? 0"
+TICK = "(e, on) => { const box = e.closest('label')?.control ?? e; if (box.checked !== on) box.click() }"
+"""A styled checkbox has no size, or lies under its label, and Playwright will not click it."""
 MAX_ADDRESS = 8_000
 MAX_LOGIN_BYTES = 16 * 2**20
 _PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -47,9 +54,17 @@ class Manners:
     """Seconds before a request or a script counts as hung."""
     login: dict[str, Any] | None = None
     secrets: Secrets = field(default_factory=lambda: Secrets({}))
-    declines: Callable[[str], object] = lambda message: False
-    """Whether to dismiss a dialog with this message."""
-    blocked: list[str] = field(default_factory=list)
+    declines: Callable[..., bool] | None = None
+    """Whether some texts, such as a button's name and its dialog's question, speak of something forbidden."""
+    doing: str = ""
+    """The name of the control that is being operated."""
+    blocked: str | None = None
+    """The last address that was refused, for being elsewhere."""
+    withheld: str | None = None
+    """The last request that was stopped, because `declines` said so."""
+
+    def forbids(self, text: str) -> bool:
+        return self.declines is not None and self.declines(self.doing, text)
 
 
 def origin_of(url: str) -> str | None:
@@ -79,12 +94,12 @@ def read_login(file: str | os.PathLike[str] | None) -> dict[str, Any] | None:
     """Cookies and storage, as Playwright saves them. An error never quotes them."""
     if file is None:
         return None
-    path = Path(file).expanduser()
+    path = expand_home(file)
     try:
         if not path.is_file():
             raise ValueError("there is no such file")
         if path.stat().st_size > MAX_LOGIN_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_LOGIN_BYTES >> 20} MB")
+            raise ValueError(f"it is over the limit of {MAX_LOGIN_BYTES >> 20} MiB")
         login = json.loads(decode_text(path.read_bytes()))
         parts = [login[key] for key in ("cookies", "origins") if isinstance(login, dict) and key in login]
         if not parts or not all(isinstance(p, list) and all(isinstance(e, dict) for e in p) for p in parts):
@@ -106,7 +121,7 @@ def find_chromium(given: str | os.PathLike[str] | None) -> str | None:
     """None leaves it to Playwright, which may have downloaded one."""
     if not (chosen := given or os.environ.get(VARIABLE)):
         return next(filter(None, map(shutil.which, NAMES)), None)
-    if found := shutil.which(Path(chosen).expanduser()):
+    if found := shutil.which(expand_home(chosen)):
         return found
     raise UsageError(f"There is no program {os.fspath(chosen)}. Give the path of Chromium or Chrome.")
 
@@ -116,9 +131,7 @@ async def launch(program: str | None, manners: Manners) -> AsyncIterator["Browse
     try:
         from playwright.async_api import Error, async_playwright
     except ImportError:
-        raise UsageError(
-            'The browser needs an extra. In the checkout, run: pip install ".[browser]"'
-        ) from None
+        raise UsageError(needs_extra("The browser", "browser")) from None
 
     async with async_playwright() as playwright:
         if program is None and not Path(playwright.chromium.executable_path).exists():
@@ -134,6 +147,13 @@ async def launch(program: str | None, manners: Manners) -> AsyncIterator["Browse
             raise UsageError(f"Chromium did not start: {shorten(error.message, 300)}") from None
         try:
             await _confine(browser, manners)
+            if manners.login:
+                try:
+                    await (await browser.new_context(storage_state=manners.login)).close()  # type: ignore[arg-type]
+                except Error as error:
+                    raise UsageError(
+                        f"The saved login cannot be used: {shorten(error.message, 200)}"
+                    ) from None
             yield browser
         finally:
             with suppress(Exception):  # Ctrl-C reaches Playwright's own process too.
@@ -144,14 +164,27 @@ async def _confine(browser: "Browser", manners: Manners) -> None:
     """At the level of the browser, because Playwright's routes miss redirects."""
     devtools = await browser.new_browser_cdp_session()
 
+    async def is_tab(frame: str) -> bool:
+        tabs = (await devtools.send("Target.getTargets"))["targetInfos"]
+        return any(tab["targetId"] == frame and tab["type"] != "iframe" for tab in tabs)
+
     async def judge(event: dict[str, Any]) -> None:
-        url, which = event["request"]["url"], {"requestId": event["requestId"]}
+        method, url, which = (
+            event["request"]["method"],
+            event["request"]["url"],
+            {"requestId": event["requestId"]},
+        )
+        elsewhere = event["resourceType"] == "Document" and origin_of(url) not in manners.origins
         with suppress(Exception):  # Its tab may have closed.
-            if origin_of(url) in manners.origins:
-                await devtools.send("Fetch.continueRequest", which)
+            if elsewhere and await is_tab(event["frameId"]):
+                manners.blocked = url
+            elif method not in ("GET", "HEAD", "OPTIONS") and manners.forbids(f"{method} {page_of(url)}"):
+                manners.withheld = f"{method} {page_of(url)}"
             else:
-                manners.blocked[:] = [url]
-                await devtools.send("Fetch.fulfillRequest", which | {"responseCode": 204})  # The tab stays.
+                await devtools.send("Fetch.continueRequest", which)
+                return
+            await devtools.send("Fetch.failRequest", which | {"errorReason": "Aborted"})  # The tab stays.
 
     devtools.on("Fetch.requestPaused", judge)
-    await devtools.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
+    kinds = ("Document", "XHR", "Fetch") if manners.declines else ("Document",)
+    await devtools.send("Fetch.enable", {"patterns": [{"resourceType": kind} for kind in kinds]})

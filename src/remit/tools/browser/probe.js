@@ -10,6 +10,7 @@
   const COMPLAINT = "[role=alert],[class*=error i],[class*=invalid i],[class~=err],[class*=alert-danger],[id*=error i]";
 
   const tidy = (text, limit) => (text ?? "").slice(0, limit * 4).replace(/\s+/g, " ").trim().slice(0, limit);
+  const is = (e, selector) => Element.prototype.matches.call(e, selector); // A form's fields hide its members.
   const shown = (e) => e.checkVisibility({ visibilityProperty: true });
   const parent = (e) => e.parentElement ?? e.getRootNode().host;
   const within = (e, outer) => e && (e === outer || within(parent(e), outer));
@@ -24,7 +25,7 @@
   };
   if (document.body) collect(document.body);
 
-  const modal = elements.findLast((e) => e.matches("dialog:modal,[aria-modal=true]") && shown(e));
+  const modal = elements.findLast((e) => is(e, "dialog:modal,[aria-modal=true]") && shown(e));
   const veil = (() => {
     for (let e = document.elementFromPoint(innerWidth - 20, innerHeight - 20); e; e = parent(e)) {
       const { width, height } = e.getBoundingClientRect();
@@ -43,24 +44,32 @@
     let home = field.form;
     for (let e = parent(field); !home && e && e !== document.body; e = parent(e)) {
       const buttons = [...e.querySelectorAll(BUTTON)].filter((b) => !b.form && !b.closest(MENU) && shown(b));
-      if (buttons.length || e.matches("tr,main,header,aside,dialog")) home = e;
+      if (buttons.length || is(e, "tr,main,header,aside,dialog")) home = e;
     }
     home ??= document.body;
     if (!forms.has(home)) forms.set(home, forms.size);
     return home;
   };
-  const homes = new Map(elements.filter((e) => e.matches(FIELD) && shown(e)).map((e) => [e, homeOf(e)]));
+  // A styled checkbox may be hidden altogether, and its label then stands for it.
+  const boxOf = (e) => is(e, "label") && e.control && is(e.control, "[type=checkbox],[type=radio]") && !shown(e.control) && e.control;
+  const fields = elements.filter((e) => (is(e, FIELD) || boxOf(e)) && shown(e));
+  const homes = new Map(fields.map((e) => [e, homeOf(boxOf(e) || e)]));
   const formOf = (e) => {
     if (homes.has(e) || e.form) return forms.get(homes.get(e) ?? e.form);
-    if (!e.matches(BUTTON) || e.closest(MENU)) return undefined;
+    if (!is(e, BUTTON) || e.closest(MENU)) return undefined;
     for (let p = parent(e); p; p = parent(p)) {
       if (forms.has(p)) return forms.get(p);
-      if (p.matches("tr,article")) return undefined;
+      if (is(p, "tr,article")) return undefined;
     }
   };
 
+  const inRed = (e) => {
+    if (e.childElementCount || !/\S \S+ \S/.test(e.textContent) || e.closest(CONTROL)) return false;
+    const [red, green, blue] = getComputedStyle(e).color.match(/[\d.]+/g).map(Number);
+    return red > 130 && red > 2.2 * Math.max(green, blue);
+  };
   const complaints = elements
-    .filter((e) => e.matches(COMPLAINT) && !e.matches(FIELD) && !e.querySelector(FIELD) && shown(e))
+    .filter((e) => (is(e, COMPLAINT) || inRed(e)) && !is(e, FIELD) && !e.querySelector(FIELD) && shown(e))
     .map((e) => tidy(e.innerText, 400))
     .filter(Boolean);
 
@@ -69,16 +78,16 @@
     const parts = [e.title, ...ids.split(" ").map((id) => id && document.getElementById(id)?.innerText)];
     let own = e;
     while (parent(own) && !forms.has(parent(own)) && parent(own).querySelectorAll(FIELD).length === 1) own = parent(own);
-    if (own !== e && !e.matches("select")) parts.push(own.innerText);
+    if (own !== e && !is(e, "select")) parts.push(own.innerText);
     for (let next = own.nextElementSibling; next; next = next.nextElementSibling) {
-      if (next.matches(`label,${CONTROL}`) || next.querySelector(CONTROL)) break;
+      if (is(next, `label,${CONTROL}`) || next.querySelector(CONTROL)) break;
       parts.push(next.innerText);
     }
     return tidy([...new Set(parts.map((part) => tidy(part, 200)))].join(" "), 300);
   };
 
   const fieldOf = (e) => {
-    const type = e.matches("select") ? "select" : e.matches("textarea") ? "textarea" : e.type;
+    const type = is(e, "select") ? "select" : is(e, "textarea") ? "textarea" : e.type;
     const real = [...(e.options ?? e.list?.options ?? [])].filter((o) => o.value && !o.disabled);
     const secret = type === "password" || /-password$/.test(e.autocomplete);
     const value = type === "select" ? real.find((o) => o.selected)?.label : e.value;
@@ -102,10 +111,10 @@
 
   const points = (e) => e && getComputedStyle(e).cursor === "pointer";
   const clickable = (e) =>
-    (e.matches("summary") || e.onclick || (points(e) && !points(parent(e)))) &&
+    (is(e, "summary") || e.onclick || (points(e) && !points(parent(e)))) &&
     !e.closest(CONTROL) &&
-    !(e.matches("label") && e.control && shown(e.control)) &&
-    (e.matches("summary") || !e.querySelector(CONTROL));
+    !(is(e, "label") && e.control && shown(e.control)) &&
+    (is(e, "summary") || !e.querySelector(CONTROL));
   const ownText = (e) => {
     const walker = document.createTreeWalker(e, NodeFilter.SHOW_TEXT);
     while (walker.nextNode()) if (walker.currentNode.data.trim()) return tidy(walker.currentNode.parentElement.textContent, 200);
@@ -118,12 +127,24 @@
     leavesByText.get(text)?.push(e) ?? leavesByText.set(text, [e]);
   }
 
+  const submits = (e) => Boolean(e.form) && ["submit", "image"].includes(e.type);
   const addressOf = (e) => {
     const raw = e.getAttribute("href");
-    if (e.matches("a[href]")) return raw === "#" || raw === "" || /^javascript:/i.test(raw) ? null : String(e.href);
+    if (is(e, "a[href]")) return raw === "#" || raw === "" || /^javascript:/i.test(raw) ? null : String(e.href);
     const action = e.getAttribute("formaction") ?? e.form?.getAttribute("action");
-    return action && (e.type === "submit" || e.matches(FIELD)) ? URL.parse(action, document.baseURI)?.href : null;
+    const link = Object.assign(document.createElement("a"), { href: action });
+    return action && (submits(e) || is(e, FIELD)) ? link.href : null;
   };
+  const warningOf = (e) => {
+    const said = ["data-method", "data-turbo-method", "data-confirm", "data-turbo-confirm", "hx-confirm"].map((a) => e.getAttribute(a));
+    said.push(e.hasAttribute("hx-delete") && "delete", submits(e) && e.form.querySelector("[name=_method]")?.value);
+    const dialog = is(e, BUTTON) && e.closest("dialog,[role=dialog],[role=alertdialog]");
+    // With fields, it may be an editor that has a Delete button among others, so only its heading counts.
+    if (dialog) said.push(dialog.querySelector(FIELD) ? dialog.querySelector("h1,h2,h3,h4,h5")?.innerText : questionOf(dialog));
+    return tidy(said.filter(Boolean).join(" "), 200);
+  };
+  const questionOf = (dialog) =>
+    [...dialog.querySelectorAll(CONTROL)].reduce((text, control) => text.replace(control.innerText ?? "", ""), dialog.innerText);
   const positionOf = (e) => {
     const names = [];
     for (let p = e; p && names.length < 4; p = parent(p)) names.push(`${p.localName}${p.cellIndex ?? ""}`);
@@ -132,8 +153,8 @@
 
   const controls = [];
   for (const e of elements) {
-    const native = e.matches(CONTROL);
-    if (!(native || clickable(e)) || !shown(e) || e.readOnly) continue;
+    const native = is(e, CONTROL);
+    if (!(native || homes.has(e) || clickable(e)) || !shown(e) || e.readOnly) continue;
     const box = e.getBoundingClientRect();
     const text = native ? null : ownText(e);
     if (text === "" || covered(e, box) || (!homes.has(e) && (box.right < 0 || box.width * box.height <= 1))) continue;
@@ -146,9 +167,10 @@
       row: Boolean(e.closest("tr,li,article,[role=row],[role=listitem],[class*=card]")),
       address: addressOf(e) ?? null,
       form: formOf(e) ?? null,
-      submits: e.type === "submit" && Boolean(e.form),
-      markup_name: tidy(e.name, 100),
-      field: homes.has(e) ? fieldOf(e) : null,
+      submits: submits(e),
+      warning: warningOf(e),
+      markup_name: tidy((boxOf(e) || e).name, 100),
+      field: homes.has(e) ? fieldOf(boxOf(e) || e) : null,
     });
   }
   return {

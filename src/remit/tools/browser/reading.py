@@ -36,7 +36,7 @@ def read(url: str, tree: Sequence[Node], probe: Node) -> Screen:
     found = _match(nodes, probe)
     controls = list(_controls(url, found, probe["complaints"]))
     shown = [
-        without_ids(f"{node['role']} {node.get('name', '')}")
+        without_ids(f"open {node['role']} {node.get('name', '')}")
         for node in nodes
         if node.get("expanded") or (node["role"] == "tab" and node.get("selected"))
     ]
@@ -118,6 +118,7 @@ def _controls(url: str, pairs: Sequence[tuple[Node, Node]], complaints: Sequence
             key=key,
             family=digest(family, 8),
             leads_to=address,
+            warning=facts["warning"],
             form=facts["form"],
             submits=facts["submits"],
             disabled=bool(node.get("disabled")),

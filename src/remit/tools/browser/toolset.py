@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.screens import UNIQUE, Control, Screen, Step
+from remit.core.screens import PASSWORD, Control, Screen, Step
 from remit.core.secrets import Secrets
 from remit.core.tool import Tool, ToolError
 from remit.tools.browser.chromium import Manners, find_chromium, launch, origin_of, read_login, require_origin
@@ -77,9 +77,15 @@ def browser_tools(
         return await desk.act(context, lambda screen: [])
 
     @tool(effect="external", name=f"{name}_click", **terms)
-    async def click(control: str, context: ToolContext) -> Page:
-        """Click a control. Name it as the page's text does: button "Save", or link "Edit" #2."""
-        return await desk.act(context, lambda screen: [Step.on(_find(screen, control), "click")])
+    async def click(control: str, context: ToolContext, confirm: bool = False) -> Page:
+        """Click a control. Name it as the page's text does: button "Save", or link "Edit" #2.
+
+        Args:
+            confirm: Say yes if the page then asks a question in a dialog.
+        """
+        return await desk.act(
+            context, lambda screen: [Step.on(_find(screen, control), "click")], agree=confirm
+        )
 
     @tool(effect="external", name=f"{name}_fill", **terms)
     async def fill(control: str, text: str, context: ToolContext, enter: bool = False) -> Page:
@@ -91,8 +97,6 @@ def browser_tools(
             if kind in (None, "pw", "checkbox", "radio", "file"):
                 advice = f"use {name}_password" if kind == "pw" and password else "it takes no text from you"
                 raise ToolError(f"Nothing was typed into {found}: {advice}.", code="invalid_parameters")
-            if UNIQUE in text:
-                raise ToolError(f"The text cannot hold {UNIQUE}.", code="invalid_parameters")
             first = Step.on(found, "select" if kind == "select" else "type", text)
             return [first, Step.on(found, "enter")] if enter else [first]
 
@@ -111,7 +115,7 @@ def browser_tools(
             found = _find(screen, control)
             if not found.field or found.field.type != "pw" or origin_of(screen.url) != allowed[0]:
                 raise ToolError(f"{found} is not a password field of {allowed[0]}.", code="permission_denied")
-            return [Step.on(found, "type", password)]
+            return [Step.on(found, "type", PASSWORD)]
 
         return await desk.act(context, steps)
 
@@ -127,13 +131,17 @@ class _Desk:
         self._lock = threading.Lock()
 
     def act(
-        self, context: ToolContext, plan: Callable[[Screen], list[Step]], opens: bool = False
+        self,
+        context: ToolContext,
+        plan: Callable[[Screen], list[Step]],
+        opens: bool = False,
+        agree: bool = False,
     ) -> Awaitable[Page]:
         with self._lock:
             if self._home is None or self._home.pid != os.getpid():
                 self._home = _Room(self._manners, self._program)
                 weakref.finalize(self, self._home.close)
-        return self._home.run(self._home.act(context.task_id, plan, opens))
+        return self._home.run(self._home.act(context.task_id, plan, opens, agree))
 
 
 class _Room(Home):
@@ -149,7 +157,7 @@ class _Room(Home):
     async def leave(self) -> None:
         await self._stack.aclose()
 
-    async def act(self, task: str, plan: Callable[[Screen], list[Step]], opens: bool) -> Page:
+    async def act(self, task: str, plan: Callable[[Screen], list[Step]], opens: bool, agree: bool) -> Page:
         alive = self._browser is not None and self._browser.is_connected()
         if not alive or task not in self._visits:
             if not opens:
@@ -158,7 +166,7 @@ class _Room(Home):
         visit, turn = self._visits[task] = self._visits.pop(task)
         async with turn:
             steps = plan(self._screens.get(task) or Screen(url="about:blank", state="nowhere"))
-            screen = self._screens[task] = await visit.perform(steps)
+            screen = self._screens[task] = await visit.perform(steps, agree=agree)
         page = Page(url=screen.url, title=screen.title, text=screen.text)
         if screen.problem:
             page["problem"] = screen.problem

@@ -2,8 +2,6 @@
 
 import asyncio
 import re
-import secrets
-import string
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,15 +12,15 @@ from typing import Any
 from playwright.async_api import Browser, BrowserContext, Dialog, Error, Locator, Page
 from playwright.async_api import TimeoutError as TooSlow
 
-from remit.core.screens import FILLING, UNIQUE, Fault, Screen, Step, page_of, path_of
+from remit.core.screens import FILLING, PASSWORD, Fault, Screen, Step, page_of, path_of
 from remit.core.values import map_strings, shorten, whole_characters
-from remit.tools.browser.chromium import Manners, content_of, origin_of
+from remit.tools.browser.chromium import FIRST_OPTION, NOT_FOUND, TICK, Manners, content_of, origin_of
 from remit.tools.browser.reading import read
 from remit.tools.browser.watching import Watch
 
 NOWHERE = Screen(url="about:blank", state="nowhere")
-_NOT_FOUND = re.compile(r"\b404\b|\b(page )?not found\b", re.I)
-_FIRST_OPTION = "e => [...e.options].find(o => o.value && !o.disabled)?.index ?? 0"
+_KINDS = """all => all.map(e =>
+    e.disabled ? "disabled" : e.type === "password" || /-password$/.test(e.autocomplete) ? "password" : "")"""
 _MAX_TABS = 4
 
 
@@ -35,6 +33,7 @@ class Visit:
         self._context, self._manners, self._secrets = context, manners, manners.secrets
         self._watch = Watch(context, manners.origins, manners.patience)
         self._dialogs: list[str] = []
+        self._agree, self._dismissed = True, False
         self._passwords: set[str] = set()
         context.on("dialog", self._on_dialog)
         context.on("page", self._on_tab)
@@ -55,16 +54,20 @@ class Visit:
         with suppress(Error):
             await self._context.close()
 
-    async def perform(self, steps: Sequence[Step]) -> Screen:
-        """A step that fills a field is skipped if it cannot be made: an earlier choice may hide it."""
-        watch, page = self._watch, await self._tab()
+    async def perform(self, steps: Sequence[Step], *, agree: bool = True) -> Screen:
+        """A step that fills a field is skipped if it cannot be made: an earlier choice may hide it.
+
+        Without `agree`, a dialog that asks something is dismissed.
+        """
+        watch, manners, page = self._watch, self._manners, await self._tab()
         watch.begin(steps, page.url)
-        self._dialogs, self._manners.blocked[:] = [], []
-        unique = "qx" + "".join(secrets.choice(string.ascii_lowercase) for _ in range(5))
+        self._dialogs, self._agree, self._dismissed = [], agree, False
+        manners.blocked = manners.withheld = None
         skipped, problem, last = [], None, None
         try:
             for place, last in enumerate(steps):
-                if problem := await self._take(last, unique):
+                manners.doing = last.name
+                if problem := await self._take(last):
                     skipped.append(place)
                 if last.verb not in ("type", "upload") or place == len(steps) - 1:
                     await self._settle()
@@ -74,22 +77,34 @@ class Visit:
                 watch.report("hang", f"The page froze after: {last or 'a wait'}")
             screen = NOWHERE
         watch.report_hangs()
-        if screen is NOWHERE:
+        if screen.state == NOWHERE.state:
             await self._close_tabs()
-        if steps and steps[-1].follows_link and not skipped:
-            self._check_link(steps[-1], screen)
-        if self._manners.blocked and screen.url == watch.url and not problem:
-            problem = f"It leads to {origin_of(self._manners.blocked[0])}, where this browser may not go."
+        if last and last.follows_link and not skipped:
+            self._check_link(screen)
+        problem = self._obstacle(last, screen) or problem or screen.problem
         faults, watch.faults = watch.faults, []
         news = {
             "text": "\n".join([*self._dialogs, screen.text]),
-            "faults": tuple(map(self._cleaned, faults)),
+            # A page may well complain of a request that was kept from its server.
+            "faults": () if manners.withheld else tuple(map(self._cleaned, faults)),
             "skipped": tuple(skipped),
             "problem": problem and shorten(self._secrets.redact(problem), 300),
+            "dismissed": self._dismissed,
             "turned_down": watch.turned_down,
             "wrote": watch.wrote,
         }
         return screen.model_copy(update=news)
+
+    def _obstacle(self, last: Step | None, screen: Screen) -> str | None:
+        manners, watch = self._manners, self._watch
+        if manners.withheld:
+            return f"Its request looks destructive, and was not sent: {manners.withheld}"
+        if manners.blocked and screen.url == watch.url:
+            return f"It leads to {origin_of(manners.blocked)}, where this browser may not go."
+        asks_for_login = watch.status in (401, 403) and any(control.field for control in screen.controls)
+        if last and last.verb == "open" and 400 <= watch.status < 500 and not asks_for_login:
+            return f"The server answered {watch.status}."
+        return None
 
     async def picture(self) -> bytes | None:
         """A PNG of the window, with any password that was typed covered."""
@@ -109,7 +124,7 @@ class Visit:
         """The newest."""
         return self._context.pages[-1] if self._context.pages else await self._context.new_page()
 
-    async def _take(self, step: Step, unique: str) -> str | None:
+    async def _take(self, step: Step) -> str | None:
         """Why it could not be made, if so."""
         page = await self._tab()
         try:
@@ -119,7 +134,7 @@ class Visit:
                 await self._go_back(page)
             else:
                 # Playwright waits for ever on a tab that a script has frozen.
-                return await asyncio.wait_for(self._operate(page, step, unique), self._manners.patience * 2)
+                return await asyncio.wait_for(self._operate(page, step), self._manners.patience * 2)
         except (TooSlow, TimeoutError):
             await self._ask(page, "1")
             return f"Could not {step}: it is covered, disabled or too slow."
@@ -127,9 +142,10 @@ class Visit:
             return f"Could not {step}: {error.message.splitlines()[0].partition(': ')[2]}"
         return None
 
-    async def _operate(self, page: Page, step: Step, unique: str) -> str | None:
-        control, value = _locate(page, step), (step.value or "").replace(UNIQUE, unique)
-        kinds = await control.evaluate_all("all => all.map(e => e.disabled ? 'disabled' : e.type ?? '')")
+    async def _operate(self, page: Page, step: Step) -> str | None:
+        # A password such as "password" is hidden in the names of controls too.
+        control, value = _locate(page, step, self._revealed(step.name)), step.value or ""
+        kinds = await control.evaluate_all(_KINDS)
         if not kinds or kinds[0] == "disabled":
             return f"Could not {step}: {'it is disabled' if kinds else 'there is no such control'}."
         soon = min(self._manners.patience, 2.0 if step.verb in FILLING else 3.0) * 1000
@@ -139,21 +155,23 @@ class Visit:
             case "enter":
                 await control.press("Enter", timeout=soon, no_wait_after=True)
             case "check" | "uncheck":
-                await control.set_checked(step.verb == "check", force=True, timeout=soon)
+                await control.evaluate(TICK, step.verb == "check", timeout=soon)
             case "select" if step.value is None:
-                await control.select_option(index=await control.evaluate(_FIRST_OPTION), timeout=soon)
+                await control.select_option(index=await control.evaluate(FIRST_OPTION), timeout=soon)
             case "select":
-                await control.select_option(label=value, timeout=soon / 4)
+                await control.select_option(label=self._revealed(value), timeout=soon / 4)
             case "upload":
                 kind, content = content_of(value)
                 await control.set_input_files({"name": value, "mimeType": kind, "buffer": content})
             case _:
-                if kinds[0] == "password" and value:
-                    self._passwords.add(value)
-                    if self._secrets.redact(value) == value:
-                        self._secrets = self._secrets.also_hiding({value: "[password]"})
+                if kinds[0] == "password" and PASSWORD in value:
+                    self._passwords.add(self._revealed(PASSWORD))
+                    value = self._revealed(value)
                 await control.fill(value, timeout=soon)
         return None
+
+    def _revealed(self, text: str) -> str:
+        return str(self._secrets.reveal(text, ["password"] if "password" in self._secrets else []))
 
     async def _go_back(self, page: Page) -> None:
         if len(self._context.pages) > 1 and await self._ask(page, "history.length") == 1:
@@ -182,6 +200,7 @@ class Visit:
                 return
 
     async def _look(self) -> Screen:
+        problem = None
         for _ in range(3):
             page = await self._tab()
             if not origin_of(page.url):
@@ -195,12 +214,13 @@ class Visit:
                 )
             except TimeoutError:
                 raise _Frozen from None
-            except Error:
+            except Error as error:
+                problem = f"The page could not be read: {error.message.splitlines()[0]}"
                 await self._settle()
                 continue
             url, tree, probe = self._secrets.redact(map_strings([page.url, tree, probe], whole_characters))
             return read(url, tree, probe)
-        return NOWHERE
+        return NOWHERE.model_copy(update={"problem": problem})
 
     async def _ask(self, page: Page, script: str) -> Any:
         try:
@@ -213,13 +233,11 @@ class Visit:
             with suppress(Error):
                 await page.close()
 
-    def _check_link(self, step: Step, screen: Screen) -> None:
+    def _check_link(self, screen: Screen) -> None:
         """A single-page app shows that a link is broken only by what it draws."""
-        before = self._watch.url
-        told = any(fault.request for fault in self._watch.faults) or _NOT_FOUND.search(step.name)
-        first = screen.headline.partition(" · ")[0]
-        if not told and screen.url != before and len(first) < 40 and _NOT_FOUND.search(first):
-            detail = f'GET {path_of(screen.url)} answered 404, by its heading: "{first}"'
+        before, heading = self._watch.url, screen.headline.partition(" · ")[0]
+        if screen.url != before and self._watch.status < 400 and NOT_FOUND.search(heading):
+            detail = f'GET {path_of(screen.url)} draws a page headed "{heading}"'
             self._watch.report("broken_link", detail, before, f"GET {page_of(screen.url)}")
 
     def _absolute(self, address: str) -> str:
@@ -231,7 +249,9 @@ class Visit:
         return Fault(kind=fault.kind, url=url[:500], detail=detail, request=request and request[:500])
 
     async def _on_dialog(self, dialog: Dialog) -> None:
-        declined = dialog.type == "confirm" and self._manners.declines(dialog.message)
+        asks = dialog.type in ("confirm", "prompt")
+        declined = asks and (not self._agree or self._manners.forbids(dialog.message))
+        self._dismissed |= declined
         if len(self._dialogs) < 5 and dialog.type != "beforeunload":
             message = shorten(self._secrets.redact(whole_characters(dialog.message)), 300)
             self._dialogs.append(
@@ -248,11 +268,11 @@ class Visit:
                 await old.close()
 
 
-def _locate(page: Page, step: Step) -> Locator:
+def _locate(page: Page, step: Step, name: str) -> Locator:
     if step.role == "text":
-        return page.get_by_text(step.name, exact=True).filter(visible=True).nth(step.nth)
-    name = step.name or re.compile("^$")
-    return page.get_by_role(step.role, name=name, exact=True).nth(step.nth)  # type: ignore[arg-type]
+        return page.get_by_text(name, exact=True).filter(visible=True).nth(step.nth)
+    role: Any = step.role
+    return page.get_by_role(role, name=name or re.compile("^$"), exact=True).nth(step.nth)
 
 
 @cache

@@ -34,6 +34,8 @@ class Watch:
 
     def begin(self, steps: Sequence[Step], url: str) -> None:
         self.url, self.events, self.wrote, self.turned_down = url, 0, False, False
+        self.status = 200
+        """Of the last page that a tab loaded."""
         self._typed = any(step.verb == "type" for step in steps)
         self._opened = bool(steps) and steps[-1].verb in ("open", "back")
         self._waiting: dict[Request, float] = {}
@@ -50,7 +52,7 @@ class Watch:
         return any(until > time.monotonic() for until in self._waiting.values())
 
     def navigation_hangs(self) -> bool:
-        return any(request.is_navigation_request() for request in self._hung())
+        return any(map(_is_a_tabs, self._hung()))
 
     def report_hangs(self) -> None:
         for request in self._hung():
@@ -83,6 +85,8 @@ class Watch:
         if request in self._waiting:  # A body may stream for ever.
             self._answered.add(request)
             self._waiting[request] = time.monotonic() + _BRIEFLY
+        if _is_a_tabs(request):
+            self.status = status
         asked = request.resource_type in ("document", "fetch", "xhr")
         if _ASKED_FOR_BY_THE_BROWSER.search(request.url) or status < 400:
             return
@@ -90,7 +94,7 @@ class Watch:
             self._report_request("server_error", request, f"answered {status}")
         elif status not in (404, 405, 410) or (asked and self._typed and request.method == "GET"):
             self.turned_down |= asked  # Including a search for something that is not there.
-        elif not request.is_navigation_request():
+        elif not _is_a_tabs(request):
             self._report_request("failed_request", request, f"answered {status}")
         elif not self._opened:
             kind: FaultKind = "broken_link" if request.method == "GET" else "failed_request"
@@ -115,6 +119,13 @@ class Watch:
 
 def _name(request: "Request") -> str:
     return f"{request.method} {without_ids(page_of(request.url))}"
+
+
+def _is_a_tabs(request: "Request") -> bool:
+    try:
+        return request.is_navigation_request() and request.frame.parent_frame is None
+    except Exception:  # A new tab's first request comes before its frame.
+        return True
 
 
 def _page_url(request: "Request") -> str | None:
