@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable
 from json import dumps
 from typing import Any
 
-from remit.core.status import ENDED
+from remit.core.status import ENDED, RUNNABLE
 from remit.core.store import TaskFilter
 from remit.core.task import TaskSummary, moment
 from remit.core.values import whole_characters
-from remit.store.schema.journal import CAN_RUN
+from remit.store.schema.journal import AT_REST, CAN_RUN
 from remit.store.sql import IN_TEXTS, NO_LIMIT, Connection
 
 _TEXTS = tuple(name for name in TaskSummary.model_fields if not name.endswith("_at"))
@@ -89,6 +89,7 @@ def select(
     used = {test: value for test, value in tests.items() if value is not None}
     statuses = sorted(wanted.statuses or ())
     among = [f"status IN ({', '.join('?' * len(statuses))})"] if wanted.statuses is not None else []
+    among += [AT_REST] if _by_age(wanted) else []
     values = [whole_characters(value) if isinstance(value, str) else value for value in used.values()]
     return db.execute(
         f"SELECT {columns} FROM tasks {_index_for(wanted)}"
@@ -97,12 +98,20 @@ def select(
     ).fetchall()
 
 
+def _by_age(wanted: TaskFilter) -> bool:
+    """Whether it looks for tasks that have been at rest for long, as expiry and retention do."""
+    at_rest = wanted.statuses is not None and RUNNABLE.isdisjoint(wanted.statuses)
+    return at_rest and wanted.updated_before is not None and wanted.caller is None
+
+
 def _index_for(wanted: TaskFilter) -> str:
     """A store has no statistics, and without them the planner takes a project for a handful of tasks."""
     if wanted.ids is not None:
         return "INDEXED BY tasks_by_id"
     if wanted.conversation is not None:
         return "INDEXED BY tasks_by_conversation"
+    if _by_age(wanted):
+        return "INDEXED BY tasks_at_rest"
     if wanted.statuses and ENDED.isdisjoint(wanted.statuses):
         return "INDEXED BY tasks_by_status"
     if wanted.project is None:

@@ -4,6 +4,7 @@ import sqlite3
 
 CAN_RUN = "status IN ('pending', 'planning', 'running')"
 """SQLite uses a partial index only for a query that repeats its condition word for word."""
+AT_REST = f"NOT {CAN_RUN}"
 
 
 def create(db: sqlite3.Connection) -> None:
@@ -15,13 +16,14 @@ def create(db: sqlite3.Connection) -> None:
             status TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL, head INTEGER NOT NULL,
             lease_process TEXT, lease_token TEXT, lease_until REAL, goal TEXT NOT NULL)"""
     )
-    # None covers `updated` or `head`, which change at every append.
+    # For a task that runs, none covers `updated` or `head`, which change at every append.
     db.execute("CREATE UNIQUE INDEX tasks_by_id ON tasks (id)")
     db.execute("CREATE INDEX tasks_by_project ON tasks (project)")
     db.execute("CREATE INDEX tasks_by_caller ON tasks (caller, project)")
     db.execute("CREATE INDEX tasks_by_status ON tasks (status, project)")
     db.execute("CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation IS NOT NULL")
     db.execute(f"CREATE INDEX tasks_in_line ON tasks (agent, project) WHERE {CAN_RUN}")
+    db.execute(f"CREATE INDEX tasks_at_rest ON tasks (status, project, n, updated) WHERE {AT_REST}")
     db.execute("CREATE INDEX tasks_by_holder ON tasks (lease_process) WHERE lease_process IS NOT NULL")
     db.execute(
         """CREATE TABLE events (
