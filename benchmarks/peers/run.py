@@ -1,9 +1,9 @@
 """remit beside five other frameworks and a bare loop, as the Markdown tables of docs/benchmarks.md.
 
-    python benchmarks/peers/run.py [PART ...] [--repeats 7]
+    python benchmarks/peers/run.py [PART ...] [--repeats 5]
 
 It needs Linux. It installs each peer from its file in locks/, and this checkout without extras, under the
-user's cache folder. All parts together take about ten minutes on a quiet machine.
+user's cache folder. All parts together take under ten minutes on a quiet machine.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all")
-    parser.add_argument("--repeats", type=int, default=7, help="a figure is the median of this many")
+    parser.add_argument("--repeats", type=int, default=5, help="a figure is the median of this many")
     options = parser.parse_args()
     if options.repeats < 1 or set(options.parts) - PARTS.keys():
         parser.error(f"give at least one repeat, and parts from: {', '.join(PARTS)}")
