@@ -170,11 +170,15 @@ def route_of(address: str) -> str:
     return f"/{without_ids(first)}{'/*' * len(rest)}"
 
 
-def shape_of_link(address: str) -> str:
-    """What the links of one column have in common."""
-    page = page_of(address)
-    keys = sorted({key for key, _ in parse_qsl(address.partition("?")[2].partition("#")[0], True)})
-    return f"{without_ids(page) if without_ids(page) != page else route_of(address)}?{'&'.join(keys)}"
+def shape_of_link(address: str, here: str) -> str:
+    """What the links of one column have in common. Of the query, only what differs from `here` counts."""
+    page, changed = page_of(address), _query_of(address) - _query_of(here)
+    keys = "&".join(sorted({key for key, _ in changed}))
+    return f"{without_ids(page) if without_ids(page) != page else route_of(address)}?{keys}"
+
+
+def _query_of(address: str) -> set[tuple[str, str]]:
+    return set(parse_qsl(address.partition("?")[2].partition("#")[0], True))
 
 
 def _quoted(text: str) -> str:

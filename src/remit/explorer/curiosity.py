@@ -39,12 +39,12 @@ class Curiosity:
     def choose(self, random: Random) -> Action | None:
         """None once nothing is left to try."""
         mind = self._mind
-        self._review()
         offered = {offer.action.id for offer in mind.here.values()}
         mind.atlas.see(self._here, offered)
+        self._review(offered)
         if hop := self._known_way_to_goal():
             return self._take(hop)
-        ways = mind.atlas.ways(self._here, map(self._shortcut, mind.atlas.addresses), self._closed)
+        ways = self._ways()
         if errand := self._errand:
             way = ways.get(place_of(errand.state, errand.path))
             if errand.action.id not in offered and way and way.first:
@@ -67,7 +67,7 @@ class Curiosity:
         self._target = offer if way.first else None
         self._pursued[offer.trial] = self._pursued[offer.trial] + 1 if way.first else 0
         if self._pursued[offer.trial] > _MAX_HOPS:
-            del mind.offers[offer.trial]
+            mind.offers.pop(offer.trial, None)
         return self._take(way.first) if way.first else action
 
     @property
@@ -175,17 +175,26 @@ class Curiosity:
         link = self._mind.here.get(hop.action.id)  # Its words may have changed: "Basket (2)".
         return link.action if link else hop.action
 
-    def _review(self) -> None:
+    def _ways(self) -> dict[Place, Way]:
+        atlas = self._mind.atlas
+        return atlas.ways(self._here, map(self._shortcut, atlas.addresses), self._closed)
+
+    def _review(self, offered: set[str]) -> None:
         """If a hop did not lead where it once did, something done before it may have opened that place."""
-        hop, self._hop = self._hop, None
+        hop, self._hop, target = self._hop, None, self._target
         if hop is None:
             return
         if hop.to == self._here:
             self._misses.pop(hop.key, None)
             return
+        if target and not self._errand and target.place == hop.to and target.action.id in offered:
+            # The page has changed its looks, and what was wanted there is now another offer.
+            self._mind.offers.pop(target.trial, None)
+            return
         misses, on_errand, self._errand = self._misses[hop.key], self._errand, None
         self._misses[hop.key] += 1
-        enablers = self._enablers_of(hop.to)
+        ways = self._ways()
+        enablers = [e for e in self._enablers_of(hop.to) if place_of(e.state, e.path) in ways]
         if misses >= min(_MAX_MISSES, len(enablers)):
             self._closed.add(hop.key)
         elif not on_errand:

@@ -166,9 +166,14 @@ class Form:
                 else {facts.value, *(c.name for c in controls if c.field and c.field.checked)}
             )
             place = next((i for i, step in enumerate(options) if (step.value or step.name) in now), 0)
-            if not options:  # Another choice may yet fill it.
-                return None if facts.options or facts.type == "radio" else Step.on(control, "select")
-            step = options[(place + (0 if given else shift)) % len(options)]
+            if not options and (facts.options or facts.type == "radio"):
+                return None
+            # Another choice may yet fill a list that is empty.
+            step = (
+                options[(place + (0 if given else shift)) % len(options)]
+                if options
+                else Step.on(control, "select")
+            )
         else:
             step = Step.on(
                 control, "type", filling.valid(control, facts, attempt) if given is None else given

@@ -99,7 +99,7 @@ def _controls(url: str, pairs: Sequence[tuple[Node, Node]], complaints: Sequence
             in_rows = listed and field["type"] in ("checkbox", "radio") and not facts["markup_name"]
             key = family = f"{role} {without_ids(facts['markup_name'] or ('' if in_rows else name))}"
         elif role == "link" and address:
-            family = f"{facts['position']} {shape_of_link(address)}"
+            family = f"{facts['position']} {shape_of_link(address, url)}"
             key = "" if listed or not address.startswith("/") else route_of(address)
         elif listed and facts["form"] is None:
             is_data = with_name[role, without_ids(name)] == 1 and in_position[facts["position"], role] > 2
