@@ -1,6 +1,6 @@
 """How many planted faults the explorer finds, beside a random walk, and whether its findings hold up.
 
-python benchmarks/explorer/planted.py [APP...] [--seeds 3] [--parts hunt random repaired tests]
+python benchmarks/explorer/planted.py [APP...] [--seeds 0 1 2] [--parts hunt random repaired tests]
 """
 
 import argparse

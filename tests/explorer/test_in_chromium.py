@@ -187,6 +187,19 @@ def test_odd_but_healthy_pages_are_read_and_give_no_finding(monkeypatch):
     assert "/post" in paths(site) and other.asked and "hunter2" not in repr(site.asked)
 
 
+def test_it_returns_to_each_page_that_a_script_routed_to_and_knows_what_wrote():
+    item = (
+        "<button onclick=\"setTimeout(() => fetch(location + '/star', {method: 'POST'}), 30)\">Star</button>"
+    )
+    home = "".join(f"<button onclick=\"location = '/items/{n}'\">Item {n}</button>" for n in range(3))
+    pages = {f"/items/{n}{end}": text for n in range(3) for end, text in (("", item), ("/star", ""))}
+    with serving(pages | {"/": home}) as site:
+        result = explore(site.url)
+
+    assert paths(site) == {"/", *pages}
+    assert [e.wrote for e in result.experiences if "Star" in str(e.action)] == [True] * 3
+
+
 def test_a_start_page_that_is_missing_is_an_error():
     with serving({}) as site, pytest.raises(UsageError, match="answered 404"):
         explore(site.url)

@@ -46,7 +46,7 @@ class Atlas:
         self.last_try: dict[Hashable, int] = {}
         self.forms: defaultdict[str, Record] = defaultdict(Record)
         self.addresses: dict[str, Place] = {}
-        """The paths that a link has led to, and so can be opened directly."""
+        """The paths that a mere click has led to, and so can be opened directly."""
         self.first_arrival: dict[Place, int] = {}
         self.changes: dict[str, int] = {}
         """When each action that may have changed the app's data was first made."""
@@ -77,7 +77,9 @@ class Atlas:
         if e.result in ("moved", "stayed"):
             if not navigates(action) and (e.wrote or e.usefulness >= 0):
                 self.changes.setdefault(action.id, now)
-            if action.last.leads_to and navigates(action) and (e.path != e.next_path or e.result == "moved"):
+            linked = action.last.leads_to and navigates(action)
+            routed = action.last.verb == "click" and not action.fills and not e.wrote  # By a script.
+            if ((linked or routed) and e.path != e.next_path) or (linked and e.result == "moved"):
                 self.addresses.setdefault(e.next_path, there)
             hop = Hop(action, there)
             known = self._hops[here].get(hop.key)

@@ -193,7 +193,8 @@ class Visit:
                 if tab.url == "about:blank" and self._manners.blocked:
                     await tab.close()
             try:
-                watch.wrote |= bool(await self._ask(await self._tab(), "window.__remitQuiet?.()"))
+                if await self._ask(await self._tab(), "window.__remitQuiet?.()"):
+                    watch.wrote = True
             except Error:  # It was leaving.
                 before = -1
             if watch.events == before or time.monotonic() >= end:
