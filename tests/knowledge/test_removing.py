@@ -23,6 +23,7 @@ def large(monkeypatch):
 
 @pytest.mark.parametrize("others", [0, 1_200])
 def test_a_removed_document_leaves_no_text_word_name_or_vector_on_disk(project, store, words, others):
+    words.size = 128  # A longer vector is split over two pages, and so could never be found whole.
     project.upload(f"{SECRET}.md", sections(40, SECRET))
     project.upload("others.md", sections(others) + b"The walrus.")
     vector = words.embed([project.read(f"{SECRET}.md")[0].text])[0]
