@@ -200,6 +200,17 @@ def test_it_returns_to_each_page_that_a_script_routed_to_and_knows_what_wrote():
     assert [e.wrote for e in result.experiences if "Star" in str(e.action)] == [True] * 3
 
 
+def test_the_second_run_to_a_goal_gives_at_once_the_values_that_the_first_had_to_work_out():
+    menu = "<nav><a href=/a>A</a> <a href=/b>B</a> <a href=/form>C</a></nav>"
+    form = "<form method=post action=/send><label>Code <input name=code></label><button>Send</button></form>"
+    pages = {"/": menu, "/a": menu, "/b": menu, "/form": form}
+    pages["/send"] = lambda r: "Done" if r.sent["code"] == "1234" else f"{form}<p class=error>Code: 4 digits"
+    with serving(pages) as site:
+        first, second = (explore(site.url, goal="finish", until="Done", seed=2) for _ in range(2))
+
+    assert (first.reached, second.reached, second.actions) == (True, True, 2) and first.actions > 2
+
+
 def test_a_start_page_that_is_missing_is_an_error():
     with serving({}) as site, pytest.raises(UsageError, match="answered 404"):
         explore(site.url)

@@ -56,6 +56,16 @@ class Atlas:
         self._worth, self._members = defaultdict[str, float](float), Counter[str]()
         for experience in experiences:
             self.add(experience)
+        self.portable = {
+            hop.action.id: hop
+            for hops in self._hops.values()
+            for hop in hops.values()
+            if hop.action.last.follows_link or (hop.action.fills and not edges_of(hop.action))
+        }
+        """The links and forms of earlier runs. They lead to the same place from any page that has them."""
+        for e in self.experiences:  # A form may have gone through only from the page that complained.
+            if hop := self.portable.get(e.action.id):
+                self._hops[place_of(e.state, e.path)].setdefault(hop.key, hop)
 
     def add(self, e: Experience) -> None:
         action, now = e.action, len(self.experiences)

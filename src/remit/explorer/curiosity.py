@@ -157,17 +157,18 @@ class Curiosity:
         atlas, goal = self._mind.atlas, self._mind.character.goal
         if goal is None:
             return None
-        ways = atlas.ways(self._here, (), self._closed)
+        at_hand = (atlas.portable.get(offer.action.id) for offer in self._mind.here.values())
+        ways = atlas.ways(self._here, filter(None, at_hand), self._closed)
+        earlier = [e for e in atlas.experiences[: self._inherited] if e.action.last.verb != "open"]
+        arrivals = [e for e in earlier if e.reached == goal.name or goal.is_named_by(e.title)]
+        anywhere = {e.action.id: e.action for e in arrivals if e.action.id in atlas.portable}
+        lasts = [(e, e.action) for e in arrivals]
+        lasts += [(e, anywhere[e.action.id]) for e in earlier if e.action.id in anywhere]
         options = []
-        for e in atlas.experiences[: self._inherited]:
-            if (e.reached == goal.name or goal.is_named_by(e.title)) and e.action.last.verb != "open":
-                last, place = Hop(e.action, _GOAL), place_of(e.state, e.path)
-                if (
-                    (way := ways.get(place))
-                    and last.key not in self._closed
-                    and atlas.offers(place, e.action)
-                ):
-                    options.append(Way(way.length, way.first or last))
+        for e, action in lasts:
+            last, place = Hop(action, _GOAL), place_of(e.state, e.path)
+            if (way := ways.get(place)) and last.key not in self._closed and atlas.offers(place, action):
+                options.append(Way(way.length, way.first or last))
         return min(options, key=lambda way: way.length).first if options else None
 
     def _take(self, hop: Hop) -> Action:

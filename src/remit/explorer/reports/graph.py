@@ -40,7 +40,7 @@ def graph(exploration: Exploration) -> Markup:
             "g.faulty" if state.faulty else "g",
             tag("title", f"{state.title}\n{state.url}"),
             tag("rect", width=_WIDTH, height=_HEIGHT, rx=6),
-            tag("text.title", shorten(state.title.partition(" · ")[0] or "(no title)", 21), x=9, y=16),
+            tag("text.title", shorten(state.title.partition(" · ")[0] or "(no title)", 19), x=9, y=16),
             tag("text", shorten(path_of(state.url), 23), x=9, y=30),
             transform="translate({} {})".format(*corners[id]),
         )
