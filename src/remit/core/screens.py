@@ -142,6 +142,10 @@ class Screen(Frozen):
         return path_of(self.url)
 
 
+NOWHERE = Screen(url="about:blank", state="nowhere")
+"""Before the first page, and after one that froze or could not be read."""
+
+
 def label(role: str, name: str, nth: int) -> str:
     return f"{role} {_quoted(shorten(name, 80))}" + (f" #{nth + 1}" if nth else "")
 

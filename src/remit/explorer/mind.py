@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isfinite
 
 from remit.core.errors import UsageError
-from remit.core.screens import Control, Screen, Step
+from remit.core.screens import NOWHERE, Control, Screen, Step
 from remit.explorer import filling
 from remit.explorer.actions import BACK, Action, navigates, opening, operate
 from remit.explorer.atlas import Atlas, Place, place_of, trial_of
@@ -62,7 +62,7 @@ class Mind:
         self.here: dict[Hashable, Offer] = {}
         self.left_alone: dict[str, None] = {}
         self.reached = False
-        self.screen = Screen(url="about:blank", state="nowhere")
+        self.screen = NOWHERE
         self._barred: set[tuple[str, str, int]] = set()
         self._families: set[str] = set()
 
@@ -83,7 +83,7 @@ class Mind:
             before=before,
             action=action,
             after=screen,
-            new_state=screen.state not in self.states and screen.state != "nowhere",
+            new_state=screen.state not in self.states and screen.state != NOWHERE.state,
             new_controls=len(families),
             new_faults=self.sightings.add(action, screen),
             reached_goal=self.reached,
@@ -119,7 +119,7 @@ class Mind:
         ids = {action.id for action in actions}
         singles = (action for control in self.screen.controls for action in self._singles(control))
         actions += {action.id: action for action in singles if action.id not in ids}.values()
-        moved = len(self.states) > 1 and self.screen.state != "nowhere"
+        moved = len(self.states) > 1 and self.screen.state != NOWHERE.state
         return [*actions, *([BACK] if moved else []), opening(self.character.start)]
 
     def recall(self) -> list[Experience]:
@@ -137,7 +137,7 @@ class Mind:
         return sorted(latest.values(), key=relevance)[::-1][:_RECALLED]
 
     def _chart(self, e: Experience, screen: Screen) -> None:
-        if screen.state not in self.states and screen.state != "nowhere":
+        if screen.state not in self.states and screen.state != NOWHERE.state:
             offer = self.offers.get(trial_of(e.action, e.state, e.path))
             parent = offer.state if offer else e.state
             self.states[screen.state] = State(
@@ -159,7 +159,7 @@ class Mind:
 
     def _result(self, before: Screen, action: Action, after: Screen) -> Result:
         broke = any(f.kind == "hang" or (f.request and not navigates(action)) for f in after.faults)
-        if after.problem or after.state == "nowhere" or (broke and not after.controls):
+        if after.problem or after.state == NOWHERE.state or (broke and not after.controls):
             return "failed"
         still_there = any(offer.action.id == action.id for offer in self.here.values())
         if after.turned_down or (action.fills and still_there and after.complains):

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from remit.core.errors import UsageError
-from remit.core.screens import Screen
+from remit.core.screens import NOWHERE, Screen
 from remit.explorer.acting import act
 from remit.explorer.actions import Action, opening
 from remit.explorer.curiosity import Curiosity
@@ -77,7 +77,7 @@ async def walk(
 
     first = opening(mind.character.start)
     screen = await act(episode, first.steps)
-    if (screen.problem or screen.state == "nowhere") and not any(f.kind == "hang" for f in screen.faults):
+    if (screen.problem or screen.state == NOWHERE.state) and not any(f.kind == "hang" for f in screen.faults):
         raise UsageError(f"The first page did not load. {screen.problem or ''}".strip())
     explorer = Actor[Moment, str, Mind, Screen, Action | None](mind, perceive, decide)
     world = World(Moment(first, screen), {"explorer": explorer}, transition)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from remit.cli.terminal import note
-from remit.core.screens import Screen
+from remit.core.screens import NOWHERE, Screen
 from remit.core.values import shorten
 from remit.explorer import Experience, Exploration
 from remit.explorer.sightings import identity
@@ -16,7 +16,7 @@ class Commentary:
 
     def __init__(self, max_steps: int, hunting: bool) -> None:
         self._max_steps, self._hunting, self._count = max_steps, hunting, -1
-        self._seen: set[object] = {"nowhere"}
+        self._seen: set[object] = {NOWHERE.state}
 
     def __call__(self, experience: Experience, screen: Screen) -> None:
         self._count += 1

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.screens import PASSWORD, Control, Screen, Step
+from remit.core.screens import NOWHERE, PASSWORD, Control, Screen, Step
 from remit.core.secrets import Secrets
 from remit.core.tool import Tool, ToolError
 from remit.tools.browser.chromium import Manners, find_chromium, launch, origin_of, read_login, require_origin
@@ -165,7 +165,7 @@ class _Room(Home):
             await self._admit(task)
         visit, turn = self._visits[task] = self._visits.pop(task)
         async with turn:
-            steps = plan(self._screens.get(task) or Screen(url="about:blank", state="nowhere"))
+            steps = plan(self._screens.get(task) or NOWHERE)
             screen = self._screens[task] = await visit.perform(steps, agree=agree)
         page = Page(url=screen.url, title=screen.title, text=screen.text)
         if screen.problem:

@@ -12,13 +12,12 @@ from typing import Any
 from playwright.async_api import Browser, BrowserContext, Dialog, Error, Locator, Page
 from playwright.async_api import TimeoutError as TooSlow
 
-from remit.core.screens import FILLING, PASSWORD, Fault, Screen, Step, page_of, path_of
+from remit.core.screens import FILLING, NOWHERE, PASSWORD, Fault, Screen, Step, page_of, path_of
 from remit.core.values import map_strings, shorten, whole_characters
 from remit.tools.browser.chromium import FIRST_OPTION, NOT_FOUND, TICK, Manners, content_of, origin_of
 from remit.tools.browser.reading import read
 from remit.tools.browser.watching import Watch
 
-NOWHERE = Screen(url="about:blank", state="nowhere")
 _KINDS = """all => all.map(e =>
     e.disabled ? "disabled" : e.type === "password" || /-password$/.test(e.autocomplete) ? "password" : "")"""
 _MAX_TABS = 4
