@@ -35,11 +35,6 @@ OPAQUE = {"Carrier", "FunctionTool", "Reranker", "Store", "Tool", "ToolSource"}
 """Types whose values are only passed along."""
 
 INTERNAL = {
-    *("Budget.overridden_by", "Budget.resolved", "Caller.within", "Settings.overridden_by"),
-    *("Message.derived", "Report.doubts", "Task.opening", "Price.cost", "Temporal.carrying"),
-    *("ToolSpec.declared", "ToolSpec.fingerprint", "ToolSpec.marks_secrets", "ToolSpec.repeatable"),
-    *("Pattern.function", "Pattern.options", "Pattern.uses_model", "MCPServer.list_tools"),
-    *("_Event.content_fields", "_Event.purged", "TaskCreated.nonce", "TaskCreated.source"),
     *("Action.family", "Action.fills", "Action.last", "Step.on", "Step.follows_link", "Screen.skipped"),
     *("Control.key", "Control.family", "Control.form", "Control.submits", "Control.is_link"),
     *("Control.warning", "Step.warning", "Screen.dismissed", "Screen.complains", "Screen.turned_down"),

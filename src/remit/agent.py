@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, Unpack, get_origin
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, Unpack, get_origin
 
 from remit.core.budget import Budget
 from remit.core.caller import Caller, TaskContext
@@ -242,6 +242,23 @@ class Agent(Generic[Output]):
         """
         setup = self.tasks._backend.setup
         return AgentTool(setup, name or setup.name, description)
+
+    def close(self) -> None:
+        """Close its connections to the store, once no task is running. Using it again opens new ones.
+
+        This also happens when it is dropped, and at exit. What you gave it, such as an MCP server or a
+        Knowledge, is left open. A store in ":memory:" is emptied.
+        """
+        given = (self._arguments["documents"], self._arguments["memory"])
+        if self.knowledge and not any(self.knowledge is each for each in given):
+            self.knowledge.close()
+        self.tasks._backend.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
     def _after(self, decision: Coroutine[Any, Any, Task[Output]]) -> Task[Output]:
         return block_on(self.tasks._backend.resume(block_on(decision).id, Observer(), patience=float("inf")))

@@ -30,7 +30,7 @@ class Temporal(Handwritten):
     takeover: float = Field(default=5.0, ge=1, le=3600)
     """Seconds of silence after which a worker's tasks go to another. Use the same on every node."""
 
-    def carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
+    def _carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
         if find_spec("temporalio") is None:
             raise UsageError(needs_extra("A cluster", "cluster"))
         from remit.cluster.node import carrying

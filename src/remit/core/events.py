@@ -7,7 +7,7 @@ and a purge resets them to their defaults. The rest is the envelope: who, what k
 import time
 from collections.abc import Iterable
 from functools import cache
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
 
 from pydantic import Field, TypeAdapter
 
@@ -28,14 +28,6 @@ class _Event(Frozen):
     seq: int = 0
     """The event's place in its task's journal, from 1."""
     at: float = Field(default_factory=lambda: round(time.time(), 3))
-
-    @classmethod
-    @cache
-    def content_fields(cls) -> frozenset[str]:
-        return frozenset(name for name, field in cls.model_fields.items() if _CONTENT in field.metadata)
-
-    def purged(self) -> Self:
-        return self.model_validate(self.model_dump(exclude=set(self.content_fields())))
 
 
 class TaskCreated(_Event):
@@ -321,6 +313,15 @@ _BY_KIND: dict[str | None, type[Event]] = {
 @cache
 def _adapter() -> TypeAdapter[Any]:
     return TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+
+
+@cache
+def content_fields(kind: type[Event]) -> frozenset[str]:
+    return frozenset(name for name, field in kind.model_fields.items() if _CONTENT in field.metadata)
+
+
+def purged(event: Event) -> Event:
+    return event.model_validate(event.model_dump(exclude=set(content_fields(type(event)))))
 
 
 def number(events: Iterable[Event], first: int) -> None:

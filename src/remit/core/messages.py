@@ -124,14 +124,6 @@ class Message(Frozen):
     def trusted(self) -> bool:
         return all(isinstance(part, Text) and part.origin in TRUSTED for part in self.parts)
 
-    def derived(self, key: Hashable, make: Callable[[Self], T]) -> T:
-        """`make(self)`, computed once per key. A conversation is resent at every step, but encoded once."""
-        try:
-            value: T = self._derived[key]
-        except KeyError:
-            value = self._derived[key] = make(self)
-        return value
-
     @cached_property
     def _derived(self) -> dict[Hashable, Any]:
         return {}
@@ -144,6 +136,15 @@ class Message(Frozen):
         return self.__copy__()
 
 
+def derived(message: Message, key: Hashable, make: Callable[[Message], T]) -> T:
+    """`make(message)`, computed once per key. A conversation is resent at every step, but encoded once."""
+    try:
+        value: T = message._derived[key]
+    except KeyError:
+        value = message._derived[key] = make(message)
+    return value
+
+
 class Conversation(list[Message]):
     """Messages that only add to those of the last request with the same `memo`."""
 
@@ -154,5 +155,5 @@ class Conversation(list[Message]):
     def derived(self, key: Hashable, make: Callable[[Message], T]) -> list[T]:
         """Each message's `derived`. Only the new messages are looked at."""
         known: list[T] = self._memo.setdefault(key, [])
-        known += [message.derived(key, make) for message in self[len(known) :]]
+        known += [derived(message, key, make) for message in self[len(known) :]]
         return known[: len(self)]

@@ -38,17 +38,18 @@ class Report(Frozen):
             for finding in findings
             if finding.effect != "read"
         ]
-        return lines + self.doubts()
-
-    def doubts(self) -> list[str]:
-        """Those of the caveats that are about the answer's own words."""
-        missing = [f"[{citation.text}]" for citation in self.citations if citation.call is None]
-        sections = {"unverified": self.unverified, "cited but never retrieved": missing}
-        return [f"{name}: {shorten('; '.join(items), 500)}" for name, items in sections.items() if items]
+        return lines + doubts(self)
 
     def __str__(self) -> str:
         done = [f"done: {f.call} {f.tool} ({f.detail})" for f in self.observed if f.effect != "read"]
         return "\n".join([*done, *self.caveats()]) or "No effect was made or attempted."
+
+
+def doubts(report: Report) -> list[str]:
+    """Those of the caveats that are about the answer's own words."""
+    missing = [f"[{citation.text}]" for citation in report.citations if citation.call is None]
+    sections = {"unverified": report.unverified, "cited but never retrieved": missing}
+    return [f"{name}: {shorten('; '.join(items), 500)}" for name, items in sections.items() if items]
 
 
 def build_report(state: State) -> Report:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from remit.core.errors import UsageError
-from remit.core.events import Event
+from remit.core.events import Event, content_fields
 from remit.core.messages import Media
 from remit.core.values import Json, map_strings
 
@@ -90,7 +90,7 @@ class Secrets:
     def redact_event(self, event: E) -> E:
         if not self._references:
             return event
-        content = {name: self.redact(getattr(event, name)) for name in event.content_fields()}
+        content = {name: self.redact(getattr(event, name)) for name in content_fields(type(event))}
         return event.model_copy(update=content)  # type: ignore[return-value]
 
     def reveal(self, value: Json, names: Collection[str]) -> Json:

@@ -158,6 +158,7 @@ class Task(Frozen, Generic[Output]):
     created_at: datetime
     updated_at: datetime
     opening: tuple[Message, ...] = Field(default=(), exclude=True, repr=False)
+    """The history and the goal, as the task was given them. Left out of its JSON."""
 
     def transcript(self) -> list[Message]:
         """The conversation up to and including this task, with origins, to pass on as `history`."""

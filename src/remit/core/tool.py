@@ -56,31 +56,11 @@ class ToolSpec(Signature):
     delegates: bool = False
     """It is another agent. Its effect is then the gravest among that agent's tools."""
 
-    @property
-    def repeatable(self) -> bool:
-        return self.effect == "read" or self.idempotent
-
     def aim(self, arguments: dict[str, Json]) -> dict[str, Json]:
         """What makes two calls the same effect. A second mail to an address is; a corrected file is not."""
         if self.effect in ("read", "write") or self.targets is None:
             return arguments
         return {name: arguments.get(name) for name in self.targets}
-
-    def declared(self, arguments: dict[str, Json]) -> dict[str, Json]:
-        """What the journal keeps of this declaration with each call."""
-        fields = self.parameters.get("properties", {})
-        defaults = {k: v["default"] for k, v in fields.items() if isinstance(v, dict) and "default" in v}
-        return {
-            "effect": self.effect,
-            "fingerprint": self.fingerprint,
-            "idempotent": self.idempotent or None,
-            "delegated": self.delegates or None,
-            "trusted": self.trusted or None,
-            "targets": self.targets if self.trusted and self.effect != "read" else None,
-            "privacy": "confidential" if self.confidential else "public" if self.public else None,
-            "defaulted": tuple(k for k, v in defaults.items() if k in arguments and arguments[k] == v)
-            or None,
-        }
 
     @cached_property
     def marks_secrets(self) -> bool:
@@ -92,6 +72,22 @@ class ToolSpec(Signature):
     def fingerprint(self) -> str:
         """What a verdict or an approval is bound to."""
         return digest([self.parameters, self.effect, self.version], 8)
+
+
+def declared(spec: ToolSpec, arguments: dict[str, Json]) -> dict[str, Json]:
+    """What the journal keeps of a tool's declaration with each call."""
+    fields = spec.parameters.get("properties", {})
+    defaults = {k: v["default"] for k, v in fields.items() if isinstance(v, dict) and "default" in v}
+    return {
+        "effect": spec.effect,
+        "fingerprint": spec.fingerprint,
+        "idempotent": spec.idempotent or None,
+        "delegated": spec.delegates or None,
+        "trusted": spec.trusted or None,
+        "targets": spec.targets if spec.trusted and spec.effect != "read" else None,
+        "privacy": "confidential" if spec.confidential else "public" if spec.public else None,
+        "defaulted": tuple(k for k, v in defaults.items() if k in arguments and arguments[k] == v) or None,
+    }
 
 
 class CallError(Frozen):

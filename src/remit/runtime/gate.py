@@ -22,7 +22,7 @@ from remit.core.events import CallEscalated, CallFinished, CallProposed
 from remit.core.messages import ToolCall
 from remit.core.policy import Policy
 from remit.core.task import Call
-from remit.core.tool import OWN_TOOLS, Tool
+from remit.core.tool import OWN_TOOLS, Tool, declared
 from remit.core.values import digest, shorten
 from remit.runtime.backoff import delay_after
 from remit.runtime.calling.attempts import Attempts, lost_attempt
@@ -100,7 +100,7 @@ class Gate:
             message=message,
             arguments=arguments,
             proposed=None if arguments == proposal.arguments else digest(proposal.arguments, 8),
-            **(tool.spec.declared(arguments) if tool else {}),
+            **(declared(tool.spec, arguments) if tool else {}),
         )
         if verdict == "guarded":
             call = CallState(self._journal.secrets.redact_event(event), state.provenance.now)

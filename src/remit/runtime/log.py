@@ -6,7 +6,7 @@ import os
 import traceback
 from datetime import UTC, datetime
 
-from remit.core.events import CallFinished, Event, StepFinished
+from remit.core.events import CallFinished, Event, StepFinished, content_fields
 from remit.core.secrets import Secrets
 from remit.core.state import State
 from remit.core.values import as_text, shorten, whole_characters
@@ -44,7 +44,7 @@ def log_event(state: State, event: Event) -> None:
     if not logger.isEnabledFor(logging.INFO):
         return
     task = state.created.id
-    hidden = None if _with_content() else set(event.content_fields())
+    hidden = None if _with_content() else set(content_fields(type(event)))
     body = event.model_dump(mode="json", exclude_none=True, exclude=hidden)
     about = {"task": task, "agent": state.created.agent, "project": state.created.project}
     extra = {"remit": {"message": event.kind, **about, "event": body}}

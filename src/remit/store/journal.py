@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from remit.core.errors import StoreError, TaskBusy, TaskNotFound, UsageError
-from remit.core.events import Event, decode, encode
+from remit.core.events import Event, decode, encode, purged
 from remit.core.spending import Grouping, Spending
 from remit.core.status import ENDED, TRANSITIONS, Status
 from remit.core.store import Lease, TaskFilter
@@ -70,7 +70,7 @@ class SqlJournal:
             (n,) = self._row(db, task_id, "n", self._LOCKING)
             db.executemany(
                 "UPDATE events SET body = ? WHERE task = ? AND seq = ?",
-                [(encode(event.purged()), n, event.seq) for event in self.read(task_id)],
+                [(encode(purged(event)), n, event.seq) for event in self.read(task_id)],
             )
             db.execute("UPDATE tasks SET goal = '' WHERE n = ?", (n,))
 

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from remit.cli.terminal import command, styled
 from remit.cli.views.tables import new_table
+from remit.core.report import doubts
 from remit.core.spending import GROUPINGS, Spending
 from remit.core.status import MENDABLE, RUNNABLE
 from remit.core.task import Call, Pending, Step, Task, TaskSummary
@@ -66,7 +67,7 @@ def summary(task: Task[Any]) -> Iterator[Text]:
             if finding.effect != "read" and finding.call not in waiting:
                 label = (f"  {name}: ", "green" if name == "done" else "yellow")
                 yield styled(label, f"{finding.call} {finding.tool}", (f"  {finding.detail}", "dim"))
-    for doubt in report.doubts():
+    for doubt in doubts(report):
         yield styled((f"  {doubt}", "yellow"))
 
 

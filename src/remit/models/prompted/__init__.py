@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from remit.core.messages import Media, Message, Part, Text, ToolCall, ToolResult
+from remit.core.messages import Media, Message, Part, Text, ToolCall, ToolResult, derived
 from remit.core.model import OnDelta, Reply, Request, Settings
 from remit.core.tool import ASK_USER, Signature
 from remit.core.values import digest
@@ -39,7 +39,7 @@ _NO_MORE_CALLS = Settings(extra={"stop": ["<tool_", '{"calls"', '{"answer"', '{"
 
 async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Send) -> Reply:
     """Serve the request through `send`, which is never given tools, calls or results."""
-    messages = [message.derived(_as_plain_text, _as_plain_text) for message in request.messages]
+    messages = [derived(message, _as_plain_text, _as_plain_text) for message in request.messages]
     bare = replace(request, messages=_joined(messages), tools=(), tool_choice="auto")
     if not request.tools:
         return await send(bare, on_delta)

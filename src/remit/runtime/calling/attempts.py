@@ -142,7 +142,7 @@ class Attempts:
         if spec.effect in ("irreversible", "external") or (spec.effect == "write" and timed_out):
             doubt = "The tool raised an error. It may or may not have taken effect."
             return finished(outcome="unknown", code="tool_execution_failed", message=doubt)
-        retry = spec.repeatable and is_transient(error)
+        retry = (spec.effect == "read" or spec.idempotent) and is_transient(error)
         return finished(outcome="failed", code="tool_execution_failed", then="retry" if retry else None)
 
     def _reporter(self, id: str) -> Callable[[str], None]:

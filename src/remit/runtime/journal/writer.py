@@ -148,7 +148,7 @@ class Journal:
         def unless_purged(state: State) -> e.Event | None:
             if state.created.nonce != self.state.created.nonce:  # It was deleted, and its id used again.
                 return None
-            return event.purged() if state.purged else event
+            return e.purged(event) if state.purged else event
 
         self._link.in_background(partial(self._link.amend, self.task_id, self.secrets, unless_purged))
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Generic
 
 from remit.core.errors import TaskBusy, UsageError
-from remit.core.events import Event, TaskCreated
+from remit.core.events import Event, TaskCreated, content_fields
 from remit.core.secrets import Secrets
 from remit.core.state import State
 from remit.core.status import RUNNABLE
@@ -97,7 +97,7 @@ class Backend(Generic[Output]):
             return state
         state = self.link.load(created.id)
         request = {"agent", "caller", "project", "conversation", "pattern", "allowlist"}
-        request |= {"untrusted_goal", *created.content_fields()}
+        request |= {"untrusted_goal", *content_fields(TaskCreated)}
         if any(getattr(state.created, name) != getattr(created, name) for name in request):
             raise UsageError(
                 f"Task {created.id} already exists, and was started with another request. "

@@ -30,7 +30,7 @@ class Work:
 class Carrier(Protocol):
     """It keeps no state that matters. The store says which tasks can run, and the lease who may run one."""
 
-    def carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
+    def _carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
         """While this is open, new, decided and crashed tasks are carried on, here or elsewhere."""
 
 

@@ -167,5 +167,5 @@ class Tasks(Records, Generic[Output]):
         async def run(task_id: str, patience: float) -> None:
             await self._backend.carry_on(task_id, setup, Observer(), patience, only_runnable=True)
 
-        async with (carrier or Embedded()).carrying(Work(self._link, setup.name, run, concurrency, drain)):
+        async with (carrier or Embedded())._carrying(Work(self._link, setup.name, run, concurrency, drain)):
             yield

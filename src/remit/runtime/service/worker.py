@@ -51,7 +51,7 @@ class _Turns:
 
 
 class Embedded:
-    def carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
+    def _carrying(self, work: Work) -> AbstractAsyncContextManager[None]:
         return _working(work)
 
 
