@@ -55,6 +55,8 @@ class Character:
 class Mind:
     def __init__(self, character: Character, known: Sequence[Experience]) -> None:
         self.character, self.atlas, self.sightings = character, Atlas(known), Sightings()
+        self.inherited = len(known)
+        """How many of the atlas's experiences came from earlier runs."""
         self.lived: list[Experience] = []
         """This exploration's own experiences, whatever `learn` keeps."""
         self.states: dict[str, State] = {}
@@ -65,6 +67,15 @@ class Mind:
         self.screen = NOWHERE
         self._barred: set[tuple[str, str, int]] = set()
         self._families: set[str] = set()
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.screen.state, self.screen.path)
+
+    @property
+    def offered(self) -> set[str]:
+        """The ids of the actions on offer here."""
+        return {offer.action.id for offer in self.here.values()}
 
     def take_in(self, action: Action, screen: Screen) -> Experience:
         """Judge the action that led to this screen, and learn from it."""
@@ -116,7 +127,7 @@ class Mind:
             if offer.form and not self.character.goal:
                 unusual = offer.form.unusual(self.atlas.forms[offer.form.id])
                 actions += [unusual[0]] if unusual else []
-        ids = {action.id for action in actions}
+        ids = self.offered
         singles = (action for control in self.screen.controls for action in self._singles(control))
         actions += {action.id: action for action in singles if action.id not in ids}.values()
         moved = len(self.states) > 1 and self.screen.state != NOWHERE.state
@@ -161,7 +172,7 @@ class Mind:
         broke = any(f.kind == "hang" or (f.request and not navigates(action)) for f in after.faults)
         if after.problem or after.state == NOWHERE.state or (broke and not after.controls):
             return "failed"
-        still_there = any(offer.action.id == action.id for offer in self.here.values())
+        still_there = action.id in self.offered
         if after.turned_down or (action.fills and still_there and after.complains):
             return "refused"
         if any(fault.kind in ("server_error", "broken_link") for fault in after.faults) and not still_there:
