@@ -3,32 +3,11 @@
 import asyncio
 import ssl
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from hpack import Decoder
 
 from remit.cluster import Temporal
-
-PEM = serialization.Encoding.PEM
-
-
-def certify(folder, name, issuer=None):
-    key, subject = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={name}")
-    signer, signing_key = issuer or (subject, key)
-    now, day = datetime.now(UTC), timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(signer, subject, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.BasicConstraints(ca=issuer is None, path_length=None), critical=True)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), critical=False)
-        .sign(signing_key, hashes.SHA256())
-    )
-    (folder / f"{name}.pem").write_bytes(certificate.public_bytes(PEM))
-    plain = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (folder / f"{name}.key").write_bytes(plain)
-    return subject, key
+from tests.certificates import certify
 
 
 def requests_in(sent):

@@ -94,9 +94,9 @@ async def test_a_server_that_is_down_fails_the_request_and_not_prepare():
 
 
 async def test_a_redirect_is_not_followed():
-    error = await failure(Raw("", 307, {"location": "/v1/elsewhere"}))
+    error = await failure(Raw("", 307, {"location": "/v1/elsewhere?token=abc"}))
     assert error.fault == "rejected"
-    assert "Redirects" in str(error)
+    assert "307: /v1/elsewhere. Redirects" in str(error)
 
 
 async def test_a_reply_has_a_size_limit(monkeypatch):

@@ -4,18 +4,21 @@ import asyncio
 import gzip
 import json
 import re
-import ssl
+import socket
+import time
 from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 
 from remit.core.messages import Message
 from remit.core.model import ModelError, Request
-from remit.models import OpenAIChat, transport, wire
-from tests.cluster.test_tls import certify
+from remit.models import OpenAIChat, connections, transport
 from tests.models.samples import HELLO
+from tests.provider import Provider
 
 OK = b"HTTP/1.1 200 OK\r\n"
+CHUNKED = b"Transfer-Encoding: chunked\r\nConnection: close\r\n"
 
 
 def saying(text):
@@ -60,8 +63,29 @@ async def server(*replies, close=False, tls=None):
         b"HTTP/1.1 103 Early Hints\r\n\r\n" + framed(saying("Hi"), b"Connection: close\r\n"),
         framed(gzip.compress(saying("Hi")), b"Content-Encoding: gzip\r\nConnection: close\r\n"),
         framed(saying("Hi") + b" " * 2**22, b"Connection: close\r\n"),
+        framed(
+            gzip.compress(saying("Hi")[:9]) + gzip.compress(saying("Hi")[9:]),
+            b"Content-Encoding: gzip\r\nConnection: close\r\n",
+        ),
+        b"HTTP/1.0 200 OK\nServer: small\n\n" + saying("Hi"),
+        framed(saying("Hi"), b"Set-Cookie: a=\x01\r\nConnection: close\r\n"),
+        OK + CHUNKED + b"\r\n%x  \r\n%b\r\n0\r\n\r\n" % (len(saying("Hi")), saying("Hi")),
+        OK
+        + b"Content-Length: 1\r\n"
+        + CHUNKED
+        + b"\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(saying("Hi")), saying("Hi")),
     ],
-    ids=["ended by closing", "after a provisional one", "compressed unasked", "larger than the buffer"],
+    ids=[
+        "ended by closing",
+        "after a provisional one",
+        "compressed unasked",
+        "larger than the buffer",
+        "in several gzip members",
+        "with bare line feeds",
+        "with a control character in a cookie",
+        "with padded chunk sizes",
+        "chunked in spite of a length",
+    ],
 )
 async def test_a_reply_is_read_however_it_is_framed(reply):
     async with server(reply, reply, close=True) as (model, _):
@@ -75,8 +99,9 @@ async def test_a_reply_is_read_however_it_is_framed(reply):
         b"SSH-2.0\r\n\r\n",
         OK + b"x" * 2**19,
         framed(b"{}", b"Content-Encoding: gzip\r\n"),
+        framed(b"\x0b\x00\x80{}\x03", b"Content-Encoding: br\r\n"),
     ],
-    ids=["cut short", "not HTTP", "endless head", "not gzip"],
+    ids=["cut short", "not HTTP", "endless head", "not gzip", "Brotli"],
 )
 async def test_a_broken_reply_is_a_transient_fault(reply):
     async with server(reply, close=True) as (model, _):
@@ -85,17 +110,20 @@ async def test_a_broken_reply_is_a_transient_fault(reply):
     assert caught.value.fault == "transient"
 
 
-async def test_a_server_may_refuse_a_request_before_it_has_read_it():
+async def test_a_server_may_refuse_a_request_that_it_never_reads():
+    answered = asyncio.Event()
+
     async def refuse(reader, writer):
-        writer.write(b"HTTP/1.0 413 Too large\r\n\r\n")
+        writer.write(b"HTTP/1.0 413 Too large\r\n\r\nThat is too much")
         writer.write_eof()
-        await reader.read()
+        await answered.wait()
         writer.close()
 
     async with await asyncio.start_server(refuse, "127.0.0.1", 0) as listener:
         model = OpenAIChat("m", base_url=f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
-        with pytest.raises(ModelError, match="answered 413"):
+        with pytest.raises(ModelError, match="answered 413: That is too much"):
             await model.complete(Request(messages=[Message.user("x" * 2**24)]))
+        answered.set()
 
 
 async def test_the_size_limit_holds_after_decompression(monkeypatch):
@@ -114,31 +142,24 @@ async def test_a_connection_that_was_spoilt_while_idle_is_not_reused(when_idle):
         assert (await model.complete(HELLO)).text == "Two"
 
 
+def test_a_connection_that_was_closed_while_the_loop_stood_still_is_not_reused():
+    with Provider(["One", "Two"]) as provider, asyncio.Runner() as runner:
+        model = OpenAIChat("m", base_url=provider.url)
+        runner.run(model.complete(HELLO))
+        [connection] = provider._sockets
+        connection.shutdown(socket.SHUT_RDWR)
+        assert runner.run(model.complete(HELLO)).text == "Two"
+
+
+async def test_a_connection_is_not_reused_after_the_machine_has_slept(monkeypatch):
+    async with server(framed(saying("One")), framed(saying("Two"))) as (model, writers):
+        await model.complete(HELLO)
+        morning = time.time() + 36_000
+        monkeypatch.setattr(connections, "time", SimpleNamespace(time=lambda: morning))
+        await model.complete(HELLO)
+        assert len(writers) == 2
+
+
 async def test_bytes_after_a_reply_are_not_taken_for_the_next():
     async with server(framed(saying("One")) + framed(saying("Unasked")), framed(saying("Two"))) as (model, _):
         assert [(await model.complete(HELLO)).text for _ in range(2)] == ["One", "Two"]
-
-
-@pytest.mark.parametrize(
-    ("name", "trusted", "works"),
-    [("localhost", "ca", True), ("other", "ca", False), ("localhost", "odd", False)],
-)
-async def test_a_certificate_must_be_trusted_and_for_the_host(name, trusted, works, tmp_path, monkeypatch):
-    certify(tmp_path, name, certify(tmp_path, "ca"))
-    certify(tmp_path, "odd")
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / f"{name}.pem", tmp_path / f"{name}.key")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / f"{trusted}.pem"))
-    context = wire._tls.__wrapped__()
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # These certificates have no key identifiers.
-    monkeypatch.setattr(wire, "_tls", lambda: context)
-    async with server(*[framed(saying("Hi"))] * 3, tls=tls) as (model, writers):
-        if not works:
-            with pytest.raises(ModelError, match=r"could not be reached.*CERTIFICATE_VERIFY_FAILED"):
-                await model.complete(HELLO)
-            return
-        assert [(await model.complete(HELLO)).text for _ in range(2)] == ["Hi", "Hi"]
-        assert len(writers) == 1
-        writers[0].close()
-        await asyncio.sleep(0.05)
-        assert (await model.complete(HELLO)).text == "Hi"

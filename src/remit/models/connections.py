@@ -44,16 +44,17 @@ async def borrow(route: Route) -> AsyncIterator[Connection]:
     """A connection that nothing else uses until the block ends."""
     pool = await _current_pool()
     idle = pool.idle[route]
-    while idle and idle[0][0] < time.monotonic() - _IDLE_SECONDS:
+    # The monotonic clock stops while a laptop sleeps, and no connection survives that.
+    while idle and idle[0][0] < time.time() - _IDLE_SECONDS:
         await idle.popleft()[1].close()
-    while idle and not idle[-1][1].reusable:
+    while idle and idle[-1][1].is_stale():
         await idle.pop()[1].close()
     connection = idle.pop()[1] if idle else _new_connection(route)
     try:
         yield connection
     finally:
         if pool.open and connection.reusable:
-            idle.append((time.monotonic(), connection))
+            idle.append((time.time(), connection))
         else:
             await connection.close()
 

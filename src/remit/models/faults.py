@@ -27,6 +27,7 @@ _ADVICE = {
     401: "Check the API key.",
     403: "Check that the API key may use this model.",
     404: "Check the model's name and the base URL.",
+    407: "Check the login in HTTP_PROXY.",
 }
 
 

@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 from urllib.parse import quote, unquote
-from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
@@ -18,6 +17,7 @@ from remit.core.model import ModelError, ModelFault
 from remit.core.values import Json, shorten, whole_characters
 from remit.models.connections import Route, borrow
 from remit.models.faults import cause, diagnose, retry_after
+from remit.models.proxies import proxy_for
 from remit.models.wire import Connection, NetworkError
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -60,7 +60,7 @@ class Transport:
         self.path = url.raw_path.decode().partition("?")[0].rstrip("/")
         self._label = label
         self._query = url.query.decode()
-        self._route = Route(origin(url), _proxy_for(url, label))
+        self._route = Route(origin(url), None if is_loopback(url) else proxy_for(url, label))
         self._timeout = timeout
 
         login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode() if url.userinfo else ""
@@ -124,6 +124,8 @@ class Transport:
         detail = body
         with suppress(ValueError, RecursionError):
             detail = cause(json.loads(body)) or body
+        if 300 <= status < 400:
+            detail = headers.get("location", "").partition("?")[0] or detail  # Its query may be a token.
         what = "gave no complete reply" if status == 200 else f"answered {status}"
         error = self._fault(what, detail, *diagnose(status, body))
         error.retry_after = retry_after(headers, body)
@@ -132,6 +134,14 @@ class Transport:
     def _network_error(self, error: NetworkError) -> ModelError:
         what, advice = {
             "unreachable": ("could not be reached", "Check the base URL, and that the server is running."),
+            "unreachable by proxy": (
+                "could not be reached through the proxy",
+                "Check the address and login in HTTPS_PROXY or HTTP_PROXY, or list the host in NO_PROXY.",
+            ),
+            "untrusted": (
+                "could not be verified",
+                "Check the base URL. For a private authority, set SSL_CERT_FILE to its certificate.",
+            ),
             "silent": (f"was silent for {self._timeout:g} s", "Try again, or raise timeout."),
             "broken": ("broke off the reply", "Try again later."),
         }[error.kind]
@@ -148,13 +158,12 @@ class Transport:
 async def _read(response: Response, take: Callable[[bytes], None], limit: int) -> bool:
     """False if the body goes on past the limit."""
     # None is asked for, but some gateways compress whatever they pass on.
-    compressed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if compressed else None
+    encoding = response.headers.get("content-encoding", "").lower()
+    if encoding in ("br", "zstd"):
+        raise NetworkError("broken", f"it is compressed with {encoding}, and only gzip can be read")
+    inflate = _Inflater().inflate if encoding in ("gzip", "x-gzip", "deflate") else None
     while piece := await response.connection.receive():
-        try:
-            piece = inflater.decompress(piece, limit + 1) if inflater else piece
-        except zlib.error as error:
-            raise NetworkError("broken", error) from None
+        piece = inflate(piece, limit + 1) if inflate else piece
         if len(piece) > limit:
             take(piece[:limit])
             return False
@@ -163,28 +172,30 @@ async def _read(response: Response, take: Callable[[bytes], None], limit: int) -
     return True
 
 
+class _Inflater:
+    """A body may be several gzip members, as when each event of a stream is compressed alone."""
+
+    def __init__(self) -> None:
+        self._member = zlib.decompressobj(zlib.MAX_WBITS | 32)
+
+    def inflate(self, piece: bytes, most: int) -> bytes:
+        plain = bytearray()
+        while piece and len(plain) < most:
+            if self._member.eof:
+                self._member = zlib.decompressobj(zlib.MAX_WBITS | 32)
+            try:
+                plain += self._member.decompress(piece, most - len(plain))
+            except zlib.error as error:
+                raise NetworkError("broken", error) from None
+            piece = self._member.unused_data
+        return bytes(plain)
+
+
 async def _error_text(response: Response) -> str:
     body = bytearray()
     with suppress(NetworkError):  # The status still says what went wrong.
         await _read(response, body.extend, _MAX_ERROR_BYTES)
     return body.decode(errors="replace")
-
-
-def _proxy_for(url: httpx2.URL, label: str) -> str | None:
-    if is_loopback(url) or proxy_bypass(url.netloc.decode()):
-        return None
-    proxies = getproxies()
-    if not (proxy := proxies.get(url.scheme) or proxies.get("all")):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    try:
-        httpx2.AsyncHTTPTransport(verify=False, proxy=proxy)  # Built only to learn now whether it can be.
-    except (ValueError, ImportError, httpx2.InvalidURL):
-        raise UsageError(
-            f"{label}: the proxy in {url.scheme.upper()}_PROXY or ALL_PROXY cannot be used. "
-            'Give an http(s) URL, or for SOCKS run: pip install "httpx2[socks]"'
-        ) from None
-    return proxy
 
 
 def _matcher(secrets: Iterable[str]) -> re.Pattern[str]:

@@ -5,9 +5,11 @@ rest of a step, so they carry a request only where they have work to do: through
 """
 
 import asyncio
+import select
+import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias, cast
 
@@ -15,11 +17,17 @@ import httptools
 import httpx2
 
 Headers: TypeAlias = Sequence[tuple[bytes, bytes]]
-Trouble = Literal["unreachable", "silent", "broken"]
+Trouble = Literal["unreachable", "unreachable by proxy", "untrusted", "silent", "broken"]
 
 _CONNECT_SECONDS = 10.0
 _MAX_HEAD_BYTES = 100 * 2**10
 _MAX_UNREAD_BYTES = 2**20
+# A model may think for minutes, and a NAT gateway forgets a connection that is quiet for so long.
+_PROBING = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
+    (socket.IPPROTO_TCP, getattr(socket, name), 60)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")  # The second is macOS's for the first.
+    if hasattr(socket, name)
+]
 
 
 class NetworkError(Exception):
@@ -43,6 +51,13 @@ class _Response:
         self.complete = self.keep_alive = False
         self.failure: NetworkError | None = None
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
+        # These endanger only a program that passes a message on. Other clients accept such replies too.
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
+            lenient_chunked_length=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
         self._headers: dict[str, str] = {}
         self._framing_bytes = 0
 
@@ -103,12 +118,25 @@ class Direct(asyncio.Protocol):
         is_open = self._socket is not None and not self._socket.is_closing()
         return is_open and self._response.keep_alive and not self._response.unread
 
+    def is_stale(self) -> bool:
+        """Whether the server has closed it or spoken since, even if the loop was too busy to notice."""
+        if self._socket is None or not self.reusable:
+            return True
+        raw = self._socket.get_extra_info("socket")
+        if raw is None or raw.fileno() < 0:
+            return True
+        if not hasattr(select, "poll"):  # Windows. Elsewhere, select cannot take a high descriptor.
+            return bool(select.select([raw], [], [], 0)[0])
+        watch = select.poll()
+        watch.register(raw, select.POLLIN)
+        return bool(watch.poll(0))
+
     async def request(self, method: str, target: str, headers: Headers, body: bytes, timeout: float) -> Head:
         """The caller sees to it that the target and the headers hold nothing that HTTP forbids."""
         self._response, self._timeout = (response := _Response()), timeout
-        socket = self._socket or await self._connect()
+        transport = self._socket or await self._connect()
         lines = [f"{method} {target} HTTP/1.1".encode(), *map(b": ".join, headers), b"", body]
-        socket.write(b"\r\n".join(lines))
+        transport.write(b"\r\n".join(lines))
         while response.head is None:
             await self._more()
         return response.head
@@ -129,11 +157,20 @@ class Direct(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)
+        if raw := transport.get_extra_info("socket"):
+            for option in _PROBING:
+                with suppress(OSError):
+                    raw.setsockopt(*option)
 
     def data_received(self, data: bytes) -> None:
         self._response.feed(data)
         if self._socket and len(self._response.unread) > _MAX_UNREAD_BYTES:
             self._socket.pause_reading()
+        self._wake()
+
+    def eof_received(self) -> None:
+        # The connection is lost only once all is sent, and a server that refuses early may never read it.
+        self._response.end(None)
         self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -145,7 +182,7 @@ class Direct(asyncio.Protocol):
         secure = self._origin.scheme == "https"
         try:
             async with asyncio.timeout(min(self._timeout, _CONNECT_SECONDS)):
-                socket, _ = await asyncio.get_running_loop().create_connection(
+                transport, _ = await asyncio.get_running_loop().create_connection(
                     lambda: self,
                     self._origin.raw_host.decode(),
                     self._origin.port or (443 if secure else 80),
@@ -153,8 +190,8 @@ class Direct(asyncio.Protocol):
                     happy_eyeballs_delay=0.25,
                 )
         except (OSError, UnicodeError) as error:
-            raise NetworkError("unreachable", error) from None
-        return socket
+            raise _not_connected("unreachable", error) from None
+        return transport
 
     async def _more(self) -> None:
         if self._response.failure:
@@ -182,8 +219,14 @@ class Proxied:
 
     def __init__(self, origin: str, proxy: str) -> None:
         self._origin, self.reusable = origin, False
-        self._transport = httpx2.AsyncHTTPTransport(verify=_tls(), proxy=proxy)
+        limits = httpx2.Limits(keepalive_expiry=None)  # How long it may idle is the pool's to say.
+        self._transport = httpx2.AsyncHTTPTransport(
+            verify=_tls(), proxy=proxy, limits=limits, socket_options=_PROBING
+        )
         self._body: AsyncIterator[bytes]
+
+    def is_stale(self) -> bool:
+        return False  # httpx2 looks for itself, and connects again.
 
     async def request(self, method: str, target: str, headers: Headers, body: bytes, timeout: float) -> Head:
         self.reusable = False
@@ -214,13 +257,26 @@ def _as_network_errors() -> Iterator[None]:
     try:
         yield
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-        raise NetworkError("unreachable", error) from None
+        raise _not_connected("unreachable by proxy", error) from None
     except httpx2.TimeoutException as error:
         raise NetworkError("silent", error) from None
     except (httpx2.RequestError, ssl.SSLError) as error:
         raise NetworkError("broken", error) from None
 
 
+def _not_connected(kind: Trouble, error: BaseException) -> NetworkError:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    return NetworkError("untrusted" if cause else kind, error)
+
+
 @cache
 def _tls() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
+    """It trusts SSL_CERT_FILE or SSL_CERT_DIR, or else the system's store, on macOS and Windows too."""
+    try:
+        context = httpx2.create_ssl_context()
+    except OSError as error:
+        raise NetworkError("untrusted", f"the trusted certificates cannot be read: {error}") from None
+    context.set_alpn_protocols(["http/1.1"])
+    return context
