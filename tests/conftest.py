@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from remit.core import backoff
 from remit.models.providers import PROVIDERS
-from remit.runtime import backoff
 from tests.players import PATTERNS
 from tests.postgres import new_store
 from tests.world import World

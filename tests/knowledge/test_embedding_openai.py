@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from remit.core.errors import UsageError
-from remit.knowledge.embedding import EmbeddingError, OpenAIEmbedder, openai, resolve_embedder
+from remit.knowledge.embedding import EmbeddingError, OpenAIEmbedder, resolve_embedder
 from tests.provider import Provider, Raw
 
 KEY = "a-very-secret-key"
@@ -24,11 +24,6 @@ class Embeddings(Provider):
             return Raw({"error": {"message": "This model's maximum context length is 512 tokens."}}, 400)
         data = [{"index": index, "embedding": [len(text), 1]} for index, text in enumerate(texts)]
         return Raw({"data": data[::-1]})
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    monkeypatch.setattr(openai, "FIRST_DELAY", 0.001)
 
 
 def lengths(server, texts):

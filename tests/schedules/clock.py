@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from itertools import count
 from unittest.mock import patch
 
-from remit.runtime import backoff
+from remit.core import backoff
 from remit.runtime.concurrency.threads import Threads
 from remit.runtime.journal.link import Link
 

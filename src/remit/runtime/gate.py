@@ -15,6 +15,7 @@ from itertools import groupby
 from typing import TypeAlias
 
 from remit.core import guard
+from remit.core.backoff import delay_after
 from remit.core.caller import Caller, TaskContext
 from remit.core.calls import CallState
 from remit.core.errors import did_you_mean
@@ -24,7 +25,6 @@ from remit.core.policy import Policy
 from remit.core.task import Call
 from remit.core.tool import OWN_TOOLS, Tool, declared
 from remit.core.values import digest, shorten
-from remit.runtime.backoff import delay_after
 from remit.runtime.calling.attempts import Attempts, lost_attempt
 from remit.runtime.calling.reconcile import reconcile
 from remit.runtime.checks import Denied, authorise, bar, validate

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import random
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -11,6 +10,7 @@ from importlib.util import find_spec
 from itertools import count
 from typing import TYPE_CHECKING
 
+from remit.core.backoff import delay_after
 from remit.core.errors import UsageError
 from remit.core.model import ModelError
 from remit.knowledge.embedding.embedder import (
@@ -29,10 +29,9 @@ if TYPE_CHECKING:
 BATCH_TEXTS = 32
 """Some self-hosted servers take no more, and with the longest texts it is within OpenAI's limit on tokens."""
 MAX_ATTEMPTS = 5
-FIRST_DELAY = 0.5
-LONGEST_DELAY = 60.0
+LONGEST_WAIT = 60.0
+"""A server that asks for more is not waited for."""
 _SHORTEST_CHARS = 200
-_random = random.Random()  # Not the module's own, whose sequence a user may have seeded.
 
 
 class OpenAIEmbedder(Embedder):
@@ -84,10 +83,8 @@ class OpenAIEmbedder(Embedder):
                 if error.fault == "context_length" and len(texts[0]) > _SHORTEST_CHARS:
                     # The window is not known, so this is how a text is cut to it, as a local model cuts it.
                     return await self._batch([texts[0][: len(texts[0]) * 2 // 3]])
-                delay = error.retry_after
-                if delay is None:
-                    delay = FIRST_DELAY * 2 ** (attempt - 1) * _random.uniform(0.5, 1.0)
-                if error.fault != "transient" or attempt == MAX_ATTEMPTS or delay > LONGEST_DELAY:
+                delay = delay_after(attempt) if error.retry_after is None else error.retry_after
+                if error.fault != "transient" or attempt == MAX_ATTEMPTS or delay > LONGEST_WAIT:
                     raise EmbeddingError(str(error)) from None
                 await asyncio.sleep(delay)
         half = len(texts) // 2

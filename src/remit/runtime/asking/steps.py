@@ -8,6 +8,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from itertools import count
 
+from remit.core.backoff import delay_after
 from remit.core.budget import Tokens
 from remit.core.errors import UsageError
 from remit.core.events import Delta, StepFailed, StepFinished, StepStarted
@@ -19,7 +20,6 @@ from remit.runtime.asking.context import ContextBuilder, room_in
 from remit.runtime.asking.labels import size_of
 from remit.runtime.asking.ledger import Ledger
 from remit.runtime.asking.router import Router
-from remit.runtime.backoff import delay_after
 from remit.runtime.calling.attempts import is_transient
 from remit.runtime.journal.writer import Journal
 from remit.runtime.log import log_exception
