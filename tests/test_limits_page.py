@@ -4,7 +4,7 @@ import re
 from inspect import signature
 from pathlib import Path
 
-from remit import Budget, Caller, tools
+from remit import Budget, Caller, connection, tools
 from remit.config import toml
 from remit.core import claims, guard, knowledge, names, values
 from remit.core.tool import ToolSpec
@@ -20,7 +20,7 @@ from remit.runtime import gate
 from remit.runtime.asking import loops, steps
 from remit.runtime.service import intake, records
 from remit.sandbox import bubblewrap, interpreter
-from remit.server import Options, connection, inputs, metrics, paging, service
+from remit.server import Options, inputs, metrics, paging, service
 from remit.server import guard as routes
 from remit.server.routes import races
 from remit.store import database
@@ -116,7 +116,7 @@ SOURCE = {
     "A request's body": [routes.MAX_JSON_BYTES, routes._MAX_ANONYMOUS_BYTES],
     "The wait for a request": [connection.HEADER_SECONDS],
     "Silence": [inputs._BODY_PATIENCE],
-    "Requests a minute": [Options().rate_limit],
+    "Requests a minute": [Options().requests_per_minute],
     "Tasks of one agent": [service.AT_ONCE, service.AT_ONCE_IN_TURN],
     "Queued tasks": [Options().max_queued],
     "Open streams": [Options().max_streams],

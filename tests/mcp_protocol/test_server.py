@@ -14,9 +14,11 @@ from pathlib import Path
 import httpx2
 import pytest
 from mcp import Client, MCPError, StdioServerParameters, types
+from starlette.applications import Starlette
 
-from remit import Agent, Caller
+from remit import Agent, Caller, connection
 from remit.config import load_agent
+from remit.mcp import transports
 from remit.mcp.desk import Desk
 from remit.mcp.server import Front, Options
 from remit.tools import MCPServer
@@ -383,6 +385,21 @@ def test_a_line_past_the_limit_is_refused_by_its_id_and_the_server_goes_on(shop)
     assert [reply["id"] for reply in replies] == [1, "b", None, 3]
     assert all("limit of 16 MiB" in reply["error"]["message"] for reply in replies[:3])
     assert server.returncode == 0
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST /mcp HTTP/1.1\r\nSlow: "])
+async def test_http_drops_a_client_that_never_finishes_its_headers(sent, monkeypatch):
+    monkeypatch.setattr(connection, "HEADER_SECONDS", 0.1)
+    listener = transports.listen(0)
+    serving = asyncio.create_task(transports.serve_http(Starlette(), listener))
+    reader, writer = await asyncio.open_connection(*listener.getsockname())
+    writer.write(sent)
+    try:
+        assert await asyncio.wait_for(reader.read(), 20) == b""
+    finally:
+        writer.close()
+        serving.cancel()
+        await asyncio.wait([serving])
 
 
 def test_http_needs_the_token_and_its_own_host_and_origin(shop):

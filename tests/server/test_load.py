@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from remit.server import connection, inputs
+from remit import connection
+from remit.server import inputs
 from tests.server.serving import refusal
 from tests.world import eventually
 
@@ -19,7 +20,7 @@ def assert_must_wait(response, code, most):
 
 
 def test_a_users_requests_are_rate_limited_across_their_keys(serve):
-    site = serve(rate_limit=3)
+    site = serve(requests_per_minute=3)
     assert [site.user("ann").get("/v1/me").status_code for _ in range(3)] == [200] * 3
     assert_must_wait(site.user("ann").get("/v1/me"), "rate_limited", 20)
     assert site.user("bob").get("/v1/me").is_success

@@ -21,6 +21,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from remit.connection import Connection
 from remit.core.errors import UsageError
 from remit.mcp.server import Front
 
@@ -77,9 +78,12 @@ async def _lines(source: BinaryIO, refuse: Callable[[Any], Awaitable[None]]) -> 
 
 def listen(port: int) -> socket.socket:
     try:
-        return socket.create_server((HOST, port))
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Choose another.") from None
+    # Connections inherit it. Without it, a reply's body waits for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def http_app(front: Front, port: int, token: str) -> ASGIApp:
@@ -107,7 +111,7 @@ def http_app(front: Front, port: int, token: str) -> ASGIApp:
 async def serve_http(app: ASGIApp, listener: socket.socket) -> None:
     """Until it is cancelled."""
     config = uvicorn.Config(
-        app, http="h11", log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1
+        app, http=Connection, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1
     )
     server = uvicorn.Server(config)
     serving = asyncio.create_task(server.serve([listener]))

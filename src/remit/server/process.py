@@ -12,12 +12,12 @@ import uvicorn
 from fastapi import FastAPI
 
 from remit.agent import Agent
+from remit.connection import Connection
 from remit.core.accounts import EVERY_PROJECT
 from remit.core.errors import UsageError
 from remit.core.values import Frozen
 from remit.internals import setup_of
 from remit.server.app import create_app
-from remit.server.connection import Connection
 from remit.server.credentials import KeyRequest, issue_key, sign_in_link
 from remit.server.options import Options
 from remit.server.service import Service
