@@ -195,4 +195,4 @@ for name in {}:
     assert hub.paths == []
     assert all("acme/" in path for path in asked)
     assert "acme/torch has no onnx/model.onnx" in torch
-    assert "acme/absent could not be downloaded: the hub answered 404" in absent
+    assert "acme/absent could not be downloaded: the hub refused the download with HTTP 404" in absent

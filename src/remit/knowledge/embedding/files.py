@@ -7,6 +7,7 @@ from pathlib import Path
 from remit.core.errors import UsageError
 from remit.core.paths import expand_home
 from remit.knowledge.embedding.embedder import EmbeddingError
+from remit.models.hub import why_not_downloaded
 
 GRAPHS = ("onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
@@ -73,15 +74,5 @@ def _fetch(repository: str) -> Path:
                 hf_hub_download(repository, name)
         return Path(hf_hub_download(repository, TOKENIZER)).parent
     except (OSError, httpx2.HTTPError) as error:
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        if response is not None:
-            cause = (
-                f"the hub answered {response.status_code}. Check the name, and set HF_TOKEN if it is gated"
-            )
-        elif isinstance(error, OSError) and error.filename:
-            cause = f"{error.filename}: {error.strerror}. Set HF_HOME to a folder that can hold it"
-        elif getattr(error, "errno", None):
-            cause = f"{error}. Check the disk and the network"
-        else:
-            cause = "the hub could not be reached. Check the network, or name a folder that holds the model"
-        raise EmbeddingError(f"{repository} could not be downloaded: {cause}.") from None
+        cause = why_not_downloaded(error, "a folder that holds the model")
+        raise EmbeddingError(f"{repository} could not be downloaded: {cause}") from None

@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 from remit.core.errors import UsageError
 from remit.core.paths import expand_home
 from remit.core.values import digest
+from remit.models.hub import why_not_downloaded
 
 DEFAULT = "Qwen/Qwen3-4B-GGUF"
 FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -98,15 +99,7 @@ def _fetch(source: str, repository: str, wanted: str | None) -> Path:
             read_description(folder[0] if folder else Path(repository))  # Refuse before the long download.
             path = _converted(download(tensors).parent, _pointer(source).with_suffix(".gguf"))
     except (HfHubHTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled, httpx2.TransportError) as error:
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        if response is None:
-            raise Unavailable(
-                "the hub could not be reached. Check the network, or name a GGUF file."
-            ) from None
-        raise Unavailable(
-            f"the hub refused the download with HTTP {response.status_code}. "
-            "Check the name, and set HF_TOKEN if the model is gated."
-        ) from None
+        raise Unavailable(why_not_downloaded(error, "a GGUF file")) from None
     _pointer(source).parent.mkdir(parents=True, exist_ok=True)
     _pointer(source).write_text(str(path), encoding="utf-8")
     return path
