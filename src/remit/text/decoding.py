@@ -48,7 +48,7 @@ def decode_text(data: bytes) -> str:
     """
     if data.startswith(b"%PDF-"):
         raise ValueError("it is a PDF, not text")
-    encoding = _wide_or_marked(data)
+    encoding = wide_or_marked(data)
     if encoding is None and _is_binary(data.decode("latin-1")):
         raise ValueError("it is binary, not text")
     text = data.decode(encoding or _narrow(data), "replace")
@@ -89,7 +89,8 @@ def _is_binary(text: str) -> bool:
     return len(_CONTROL.findall(sample)) > 1 + len(sample) // 20
 
 
-def _wide_or_marked(data: bytes) -> str | None:
+def wide_or_marked(data: bytes) -> str | None:
+    """The Unicode encoding, if a byte order mark or the zeros of UTF-16 show it."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding

@@ -148,11 +148,18 @@ def test_a_server_that_is_down_is_a_failure(closed_port):
         ("text/html; charset=KOI8-R", "Мир".encode("koi8-r")),
         ("text/html", "<meta charset='windows-1251'>Мир".encode("cp1251")),
         ("text/plain; charset=windows-1251", "Мир".encode("utf-8-sig")),
+        ("text/plain; charset=iso-8859-1", "Мир".encode()),
+        ("text/html; charset=koi8-r", "<meta charset='windows-1251'>Мир".encode("koi8-r")),
         ("text/plain; charset=iso-unheard-of", "Мир".encode()),
     ],
 )
 def test_text_is_read_in_its_own_character_set(kind, body):
     assert fetched((200, {"Content-Type": kind}, body))["text"] == "Мир"
+
+
+def test_a_stray_byte_does_not_discredit_the_label():
+    body = "東京".encode("euc_jp") + b"\xff"
+    assert fetched((200, {"Content-Type": "text/plain; charset=euc-jp"}, body))["text"] == "東京\ufffd"
 
 
 def test_json_is_left_as_it_is():

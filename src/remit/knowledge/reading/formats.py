@@ -1,10 +1,8 @@
 """Which reader a file gets. What its bytes plainly are counts for more than its name."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import PureWindowsPath
 
 from remit.knowledge.reading import limits
@@ -20,6 +18,7 @@ from remit.knowledge.reading.chunks import (
 from remit.knowledge.reading.code import code_blocks
 from remit.knowledge.reading.markdown import markdown_blocks
 from remit.knowledge.reading.table import table_chunks
+from remit.text.charsets import as_declared
 from remit.text.decoding import decode_text
 
 _EXTENSIONS = {
@@ -39,15 +38,10 @@ _KINDS |= dict.fromkeys(("readme", "license", "licence", "changelog", "makefile"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1024}%PDF-\d")
 _HTML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html)\b", re.IGNORECASE)
-_CHARSET = re.compile(rb"<(?:meta[^<>]*?charset|\?xml[^<>]*?encoding)\s*=[\s\"']*([\w-]+)", re.IGNORECASE)
-_CHARSET_BYTES = 4096
 # Spaces at the end of a line, and the colour codes in a saved log, which would cling to its words.
 _INVISIBLE = re.compile(r"(?<! ) ++$|\x1b\[[\d;]*+m", re.MULTILINE)
 # Most programs write JSON with every letter outside ASCII escaped. A backslash may be escaped itself.
 _ESCAPED = re.compile(r"\\\\|(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+")
-# Browsers read these labels as the larger code page, and pages rely on it.
-_SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
-_CODE_PAGE = re.compile(r"cp\d{3,4}|iso8859-\d+|iso2022_\w+|koi8-\w|euc_\w+|gb\w+|big5\w*|tis-620|mac-\w+")
 
 
 def is_supported(name: str) -> bool:
@@ -97,7 +91,7 @@ def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
     if kind == "html" or (kind in (None, "text", "json", "pdf", "docx") and _HTML.match(text)):
         from remit.text.readable import readable
 
-        return pack(markdown_blocks(readable(_as_declared(content) or text)))
+        return pack(markdown_blocks(readable(as_declared(content) or text)))
     if kind in ("pdf", "docx") and text.strip():
         raise Unreadable(misnamed)
     text = _INVISIBLE.sub("", text)
@@ -112,18 +106,3 @@ def _text_chunks(kind: str | None, content: bytes) -> Iterator[Chunk]:
             lambda found: found[0] if found[0][1] != "u" else json.loads(f'"{found[0]}"'), text
         )
     return pack(paragraphs(text))
-
-
-def _as_declared(content: bytes) -> str | None:
-    """The page in the code page that it declares, unless it has since been saved as Unicode."""
-    if not (declared := _CHARSET.search(content, 0, _CHARSET_BYTES)):
-        return None
-    with suppress(UnicodeError):
-        if not content.decode("utf-8").isascii():
-            return None
-    with suppress(LookupError, UnicodeError):
-        label = declared[1].decode().lower().replace("windows-", "cp").removeprefix("x-")
-        encoding = codecs.lookup(label).name
-        if _CODE_PAGE.fullmatch(encoding := _SUPERSETS.get(encoding, encoding)):
-            return decode_text(content.decode(encoding).encode())
-    return None

@@ -1,7 +1,6 @@
 """A tool that reads a web page as text."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, NotRequired
@@ -11,6 +10,7 @@ from pydantic import PositiveInt
 from typing_extensions import TypedDict
 
 from remit.core.tool import Tool, ToolError
+from remit.text.charsets import as_declared
 from remit.text.decoding import decode_text
 from remit.text.readable import readable
 from remit.tools.builtin.exchange import HEADERS, NotSent, Received, exchange
@@ -23,10 +23,6 @@ MAX_TEXT_CHARS = 500_000
 _MAX_ADDRESSES = 3
 _REDIRECTS = (301, 302, 303, 307, 308)
 _ACCEPT = "text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.1"
-_DECLARED = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-# Python also has codecs that are no character set, such as punycode, whose decoder is quadratic.
-_CHARSET = re.compile(r"(?:windows|cp|iso|koi8|euc|gbk?|big5|shift|tis)(?![a-z])[\w-]*")
-_AS_BROWSERS_READ = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949"}
 
 
 class Page(TypedDict):
@@ -113,7 +109,7 @@ def _page(url: str, reply: Received) -> Page:
     if not 200 <= reply.status < 300:
         return Page(url=url, error=f"The server answered with status {reply.status}.")
     try:
-        text = _decode(reply)
+        text = as_declared(reply.body, reply.charset) or decode_text(reply.body)
     except ValueError as error:
         return Page(url=url, error=f"The reply cannot be read: {error}.")
     kind = reply.headers.get("Content-Type", "").lower()
@@ -127,14 +123,3 @@ def _page(url: str, reply: Received) -> Page:
             url=url, error="The page is too long, and this is its start.", cite=url, text=page["text"]
         )
     return page
-
-
-def _decode(reply: Received) -> str:
-    """UTF-8 and byte order marks show in the bytes. For the older character sets, the label is believed."""
-    declared = _DECLARED.search(reply.body[:1024])
-    label = (reply.charset or (declared[1].decode() if declared else "")).lower()
-    guess = decode_text(reply.body)
-    if _CHARSET.fullmatch(label) and not reply.body.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
-        with suppress(LookupError):
-            return reply.body.decode(_AS_BROWSERS_READ.get(label, label), "replace")
-    return guess
