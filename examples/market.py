@@ -84,4 +84,4 @@ if __name__ == "__main__":
     )
     replayed = sum(decision.replayed for decision in result.decisions)
     print(result.detail or f"{len(result.decisions)} decisions by agents, {replayed} of them replayed.")
-    Path("market.html").write_text(to_html(result, "Three bakers"), encoding="utf-8")
+    Path("market.html").write_text(to_html(result, title="Three bakers"), encoding="utf-8")

@@ -94,5 +94,5 @@ if __name__ == "__main__":
     first, *_, last = result.metrics["Neighbours alike"]
     print(f"Neighbours alike: {first:.0%} at the start, {last:.0%} after {result.ticks} ticks.")
     Path("schelling.svg").write_text(picture(world.environment, result.world.environment), encoding="utf-8")
-    Path("schelling.html").write_text(to_html(result, "Schelling's town"), encoding="utf-8")
+    Path("schelling.html").write_text(to_html(result, title="Schelling's town"), encoding="utf-8")
     Path("schelling.csv").write_text(to_csv(result), encoding="utf-8", newline="")

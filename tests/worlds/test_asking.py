@@ -21,7 +21,9 @@ class Model(ScriptedModel):
 def pot(tmp_path):
     def make(model, actors=3, otherwise=None, **options):
         agent = Agent(model, store=tmp_path / "remit.db", **options)
-        actor = Actor(None, lambda pot, who: pot, Ask(agent, lambda state, pot: str(pot), otherwise))
+        actor = Actor(
+            None, lambda pot, who: pot, Ask(agent, lambda state, pot: str(pot), otherwise=otherwise)
+        )
         return World(
             0, dict.fromkeys(range(actors), actor), lambda pot, said, _: pot + sum(map(int, said.values()))
         )

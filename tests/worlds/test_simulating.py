@@ -80,7 +80,7 @@ def test_exports_keep_names_as_text():
 
     assert rows() == [["tick", f"'{name}"], ["0", "0"], ["1", "-1"]]
     assert rows(actors=True) == [["tick", "actor", "n"], ["0", f"'{name}", "0"], ["1", f"'{name}", "1"]]
-    assert "<script" not in to_html(result, name)
+    assert "<script" not in to_html(result, title=name)
 
 
 @pytest.mark.parametrize("value", [0, -3, 1e-9, 1e12, float("nan")])

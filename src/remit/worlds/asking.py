@@ -57,7 +57,11 @@ class Asker(Generic[Id]):
         for actor, (verdict, usage, replayed) in settled.items():
             self.usage += usage
             self._cost += usage.cost or 0
-            self.decisions.append(Decision(tick, actor, verdict.task.id, verdict.ending, replayed))
+            self.decisions.append(
+                Decision(
+                    tick=tick, actor=actor, task_id=verdict.task.id, ending=verdict.ending, replayed=replayed
+                )
+            )
         return {actor: verdict for actor, (verdict, _, _) in settled.items()}
 
     async def _enter(self, agent: Agent[Any]) -> tuple[Entrant, str]:

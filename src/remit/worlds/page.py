@@ -13,7 +13,7 @@ _LINES = 6
 _POINTS = 1000
 
 
-def to_html(simulation: Simulation[Any, Any, Any, Any, Any], title: str = "Simulation") -> str:
+def to_html(simulation: Simulation[Any, Any, Any, Any, Any], *, title: str = "Simulation") -> str:
     """A whole page, with no scripts or remote assets. Past six actors, it shows their mean and range."""
     facts = [
         f"{len(simulation.world.actors):,} actors",

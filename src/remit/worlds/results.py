@@ -8,7 +8,7 @@ from remit.evals.spreadsheets import write_table
 from remit.worlds.world import Action, Environment, Id, Perception, State, World
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Decision(Generic[Id]):
     """One decision that an agent was asked for."""
 
@@ -21,7 +21,7 @@ class Decision(Generic[Id]):
     """It came from the store, and cost nothing this time."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Simulation(Generic[Environment, Id, State, Perception, Action]):
     world: World[Environment, Id, State, Perception, Action]
     """As the last whole tick left it."""

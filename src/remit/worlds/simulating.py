@@ -76,8 +76,17 @@ async def asimulate(
         environment = await changed if isawaitable(changed) else changed
 
     now = {id: a if a.state is states[id] else replace(a, state=states[id]) for id, a in actors.items()}
-    last = replace(world, environment=environment, actors=now)
-    return Simulation(last, seed, tick, stop_reason, detail, whole, each, asker.decisions, asker.usage)
+    return Simulation(
+        world=replace(world, environment=environment, actors=now),
+        seed=seed,
+        ticks=tick,
+        stop_reason=stop_reason,
+        detail=detail,
+        metrics=whole,
+        actor_metrics=each,
+        decisions=asker.decisions,
+        usage=asker.usage,
+    )
 
 
 simulate = blocking(asimulate)

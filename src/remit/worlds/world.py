@@ -1,7 +1,7 @@
 """The model: an environment, its actors, and the four functions that move them on."""
 
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from random import Random
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -21,6 +21,7 @@ class Ask(Generic[State, Perception, Action]):
 
     agent: "Agent[Action]"
     goal: Callable[[State, Perception], str]
+    _: KW_ONLY
     otherwise: Callable[[State, Perception, Random], Action] | None = None
     """Decides when the agent gives no usable answer. Without it, the simulation stops there."""
 
