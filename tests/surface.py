@@ -34,16 +34,11 @@ HEADER = """\
 OPAQUE = {"Carrier", "FunctionTool", "Reranker", "Store", "Tool", "ToolSource"}
 """Types whose values are only passed along."""
 
-INTERNAL = {
-    *("Action.family", "Action.fills", "Action.last", "Step.on", "Step.follows_link", "Screen.skipped"),
-    *("Control.key", "Control.family", "Control.form", "Control.submits", "Control.is_link"),
-    *("Control.warning", "Step.warning", "Screen.dismissed", "Screen.complains", "Screen.turned_down"),
-    *("Field.enforced", "Field.purpose", "Fault.request"),
-}
+INTERNAL = {}
 """Members that have no underscore only because remit's other layers use them."""
 
 MADE_BY_REMIT = {"Episode", "Intent", "Memories", "Pattern", "Progress", "Project", "Result", "Tasks"}
-MADE_BY_REMIT |= {"Outcome", "Situation"}
+MADE_BY_REMIT |= {"Decision", "Outcome", "Simulation", "Situation"}
 """Their constructors are not public."""
 
 CHOICES = {

@@ -1,5 +1,6 @@
 """The explorer's reasoning, on a simulated UI."""
 
+import asyncio
 import json
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,7 +9,16 @@ import pytest
 
 from remit import Agent, Budget, UsageError
 from remit.config.python import load_python
-from remit.explorer import SimulatedUI, at_random, curious, explore, stored_experiences, write_report
+from remit.core.screens import follows_link
+from remit.explorer import (
+    SimulatedUI,
+    ask_model,
+    at_random,
+    curious,
+    explore,
+    stored_experiences,
+    write_report,
+)
 from remit.explorer.actions import opening
 from remit.knowledge import Knowledge
 from remit.testing import ScriptedModel
@@ -133,6 +143,47 @@ def test_a_policy_that_stays_wrong_is_stopped_and_nothing_is_done_for_it():
     assert "3 invalid choices" in result.detail
 
 
+def test_a_situation_made_for_a_test_is_the_one_that_an_exploration_gives():
+    names, given = ["Account", "New here?", "Continue"], []
+
+    def in_order(situation):
+        given.append(situation)
+        return next((a for a in situation.actions if names[len(given) - 1 :][:1] == [a.last.name]), None)
+
+    explore(SITE, goal="invoices", select=in_order)
+    made = SITE.situation(after=names, goal="invoices")
+
+    assert made.screen.headline == "Your profile" and len(made.so_far) == 4
+    for part in ("screen", "goal", "actions", "recalled", "so_far", "problem"):
+        assert getattr(made, part) == getattr(given[-1], part)
+    assert curious(made).last.name == "Finish"
+
+
+@pytest.mark.parametrize(
+    ("after", "cause"), [(["Nws"], '"Home" offers no action "Nws".*News'), ("News", "list of names")]
+)
+def test_a_situation_cannot_be_made_by_a_way_that_is_not_there(after, cause):
+    with pytest.raises(UsageError, match=cause):
+        TINY.situation(after=after)
+
+
+def test_a_model_cannot_be_asked_outside_an_exploration():
+    with pytest.raises(UsageError, match="needs an exploration"):
+        asyncio.run(ask_model(TINY.situation()))
+
+
+def test_a_policy_does_not_see_the_faults_that_are_ignored():
+    seen = []
+
+    def watch(situation):
+        seen.append(situation.screen)
+        return curious(situation)
+
+    explore(faulty("Known noise"), select=watch, ignore=["noise"])
+
+    assert {screen.faults for screen in seen if screen.headline == "Deep"} == {()}
+
+
 def test_a_mistake_in_a_policy_is_raised():
     with pytest.raises(ZeroDivisionError):
         explore(TINY, select=lambda situation: 1 / 0)
@@ -190,7 +241,7 @@ def test_destructive_controls_are_left_alone_unless_allowed(options, titles):
 
 def test_the_gate_refuses_a_destructive_step_that_a_policy_slips_in():
     def sly(situation):
-        action = next(action for action in situation.actions if action.last.follows_link)
+        action = next(action for action in situation.actions if follows_link(action.last))
         return action.model_copy(update={"last": action.last.model_copy(update={"name": "Log out"})})
 
     result = explore(DANGEROUS, select=sly)

@@ -48,9 +48,9 @@ class Control(Frozen):
     nth: int = 0
     """Among those with the same role and name."""
     key: str = ""
-    """The same on pages that differ only in data. Empty for a control that is itself data."""
+    """Opaque, and the same on pages that differ only in data. Empty for a control that is itself data."""
     family: str = ""
-    """Shared by controls that probably do the same thing, such as the links of one column."""
+    """Opaque, and shared by controls that probably do the same thing, such as the links of one column."""
     leads_to: str | None = None
     """A link's address, or that of the form which a button submits. On this site it starts with "/"."""
     warning: str = ""
@@ -58,12 +58,9 @@ class Control(Frozen):
     form: int | None = None
     """Fields and buttons with the same number belong together."""
     submits: bool = False
+    """It is a form's submit button."""
     disabled: bool = False
     field: Field | None = None
-
-    @property
-    def is_link(self) -> bool:
-        return self.role == "link" and self.leads_to is not None
 
     def __str__(self) -> str:
         return label(self.role, self.name, self.nth)
@@ -77,17 +74,9 @@ class Step(Frozen):
     value: str | None = None
     """What to type, choose or upload. Without one, `select` takes the first option."""
     leads_to: str | None = None
+    """The address to open, or else that of its control."""
     warning: str = ""
-
-    @classmethod
-    def on(cls, control: Control, verb: Verb, value: str | None = None) -> "Step":
-        step = cls(verb=verb, role=control.role, name=control.name, nth=control.nth, value=value)
-        effect = {"leads_to": control.leads_to, "warning": control.warning}
-        return step if verb in FILLING else step.model_copy(update=effect)
-
-    @property
-    def follows_link(self) -> bool:
-        return self.verb == "click" and self.role == "link" and self.leads_to is not None
+    """As for its control."""
 
     def __str__(self) -> str:
         target, value = label(self.role, self.name, self.nth), self.value or ""
@@ -116,7 +105,7 @@ class Screen(Frozen):
 
     url: str
     state: str
-    """The same for pages that differ only in data."""
+    """Opaque, and the same for pages that differ only in data."""
     title: str = ""
     headline: str = ""
     """Its main headings, and any status message."""
@@ -125,7 +114,7 @@ class Screen(Frozen):
     controls: tuple[Control, ...] = ()
     faults: tuple[Fault, ...] = ()
     skipped: tuple[int, ...] = ()
-    """The places of the steps that could not be made."""
+    """The indexes, among those steps, of the ones that could not be made."""
     problem: str | None = None
     """Why the last step could not be made, or led nowhere."""
     complains: bool = False
@@ -144,6 +133,16 @@ class Screen(Frozen):
 
 NOWHERE = Screen(url="about:blank", state="nowhere")
 """Before the first page, and after one that froze or could not be read."""
+
+
+def step_on(control: Control, verb: Verb, value: str | None = None) -> Step:
+    step = Step(verb=verb, role=control.role, name=control.name, nth=control.nth, value=value)
+    effect = {"leads_to": control.leads_to, "warning": control.warning}
+    return step if verb in FILLING else step.model_copy(update=effect)
+
+
+def follows_link(step: Step) -> bool:
+    return step.verb == "click" and step.role == "link" and step.leads_to is not None
 
 
 def label(role: str, name: str, nth: int) -> str:

@@ -26,7 +26,7 @@ NAME = "explorer"
 
 
 class Surface(Protocol):
-    """A Site or a Simulation."""
+    """A Site or a SimulatedSite."""
 
     url: str
 

@@ -3,7 +3,7 @@
 import re
 
 from remit.core.errors import UsageError
-from remit.core.screens import PASSWORD, Control, Step, Verb
+from remit.core.screens import PASSWORD, Control, Step, Verb, follows_link, step_on
 from remit.core.values import Frozen
 
 _RETREAT = re.compile(
@@ -15,6 +15,7 @@ class Fill(Frozen):
     """One field's part in a submission."""
 
     slot: str
+    """An opaque name for the field, the same in each submission of its form."""
     step: Step
     edge: str | None = None
     """What is unusual about the value, such as "zero"."""
@@ -25,12 +26,16 @@ class Fill(Frozen):
 
 
 class Action(Frozen):
+    """A single step, or a form filled in and submitted. `str` gives it in words."""
+
     id: str
-    """What it operates. The same whatever the values."""
+    """An opaque name for what it operates. The same whatever the values."""
     family: str
-    """Shared by actions that probably have the same sort of result."""
+    """Opaque, and shared by actions that probably have the same sort of result."""
     fills: tuple[Fill, ...] = ()
+    """The fields of its form, if it submits one."""
     last: Step
+    """The step that submits them, or else its only step."""
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -47,7 +52,7 @@ class Action(Frozen):
     def __str__(self) -> str:
         if not self.fills:
             return str(self.last)
-        unusual = ", ".join(f"{fill.step.name or fill.slot}: {fill.edge}" for fill in self.fills if fill.edge)
+        unusual = ", ".join(unusual_values(self))
         return f"fill in the form{f' ({unusual})' if unusual else ''} and {self.last}"
 
 
@@ -55,8 +60,8 @@ BACK = Action(id="back", family="back", last=Step(verb="back"))
 
 
 def operate(control: Control, verb: Verb = "click", value: str | None = None) -> Action:
-    step = Step.on(control, verb, value)
-    if step.follows_link:
+    step = step_on(control, verb, value)
+    if follows_link(step):
         return Action(id=f"link {control.leads_to}", family=control.family, last=step)
     option = f" {value}" if verb == "select" else ""
     return Action(id=f"{verb} {control}{option}", family=control.family, last=step)
@@ -68,11 +73,16 @@ def opening(path: str) -> Action:
 
 def navigates(action: Action) -> bool:
     """Whether it only goes somewhere."""
-    return action.last.verb in ("open", "back") or action.last.follows_link
+    return action.last.verb in ("open", "back") or follows_link(action.last)
 
 
 def retreats(name: str) -> bool:
     return bool(_RETREAT.match(name))
+
+
+def unusual_values(action: Action) -> list[str]:
+    """In words, such as "Quantity: zero"."""
+    return [f"{fill.step.name or fill.slot}: {fill.edge}" for fill in action.fills if fill.edge]
 
 
 def edges_of(action: Action) -> dict[str, str]:

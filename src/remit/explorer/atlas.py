@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from remit.core.screens import page_of, without_ids
+from remit.core.screens import follows_link, page_of, without_ids
 from remit.explorer.actions import Action, edges_of, navigates
 from remit.explorer.experiences import Experience
 from remit.explorer.forms import Record
@@ -34,7 +34,7 @@ def place_of(state: str, path: str) -> Place:
 
 def trial_of(action: Action, state: str, path: str) -> Hashable:
     """A link is the same wherever it stands. Anything else may act on what its page shows."""
-    return action.id if action.last.follows_link else (action.id, action.last.nth, state, page_of(path))
+    return action.id if follows_link(action.last) else (action.id, action.last.nth, state, page_of(path))
 
 
 class Atlas:
@@ -60,7 +60,7 @@ class Atlas:
             hop.action.id: hop
             for hops in self._hops.values()
             for hop in hops.values()
-            if hop.action.last.follows_link or (hop.action.fills and not edges_of(hop.action))
+            if follows_link(hop.action.last) or (hop.action.fills and not edges_of(hop.action))
         }
         """The links and forms of earlier runs. They lead to the same place from any page that has them."""
         for e in self.experiences:  # A form may have gone through only from the page that complained.

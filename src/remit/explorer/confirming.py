@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from remit.core.screens import Fault, Screen, Step, without_ids
+from remit.core.screens import Fault, Screen, Step, follows_link, without_ids
 from remit.explorer.actions import Action, edges_of, navigates, opening, operate
 from remit.explorer.sightings import Sighting, identity, is_opaque
 
@@ -158,9 +158,11 @@ def _accounts(history: Sequence[Action]) -> Iterator[list[Action]]:
 
 def _as_possible(action: Action, screen: Screen | None) -> Action | None:
     """A link is followed by its address, whatever it now says, and is opened if it is not there."""
-    if action.last.follows_link:
+    if follows_link(action.last):
         wanted, address = action.last, action.last.leads_to or "/"
-        links = [c for c in (screen.controls if screen else ()) if c.is_link]
+        links = [
+            c for c in (screen.controls if screen else ()) if c.role == "link" and c.leads_to is not None
+        ]
         same = sorted((c for c in links if c.leads_to == address), key=lambda link: link.name != wanted.name)
         # What a replay creates gets a new id.
         same += [

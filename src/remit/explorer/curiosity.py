@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from random import Random
 
+from remit.core.screens import follows_link
 from remit.explorer.actions import Action, edges_of, navigates, retreats
 from remit.explorer.atlas import Hop, Way
 from remit.explorer.goals import overlap
@@ -85,7 +86,7 @@ class Curiosity:
             yield _TRIED_IN_ANOTHER_RUN * appeal, action
         elif finishes:
             yield _FINISH_A_FLOW, action
-        elif action.last.follows_link and tries < 4:
+        elif follows_link(action.last) and tries < 4:
             # What it leads to may have changed since: a basket has filled.
             since = [id for id, at in atlas.changes.items() if at > atlas.last_try[offer.trial]]
             related = any(

@@ -29,7 +29,7 @@ from remit.explorer.policies import Select, ask_model, curious
 from remit.explorer.reports.script import PASSWORD_VARIABLE, Setting, script_for
 from remit.explorer.results import Exploration, Finding
 from remit.explorer.sightings import identity, is_opaque
-from remit.explorer.simulated import SimulatedUI, Simulation
+from remit.explorer.simulated import SimulatedSite, SimulatedUI
 from remit.explorer.site import Site
 from remit.explorer.walking import walk
 from remit.runtime.asking.router import Models
@@ -101,7 +101,7 @@ async def aexplore(
             "journal. Use a longer one, or a saved login."
         )
     if isinstance(target, SimulatedUI):
-        surface: Surface = Simulation(target)
+        surface: Surface = SimulatedSite(target)
     else:
         hidden, origin = Secrets({"password": password}), require_origin(check_text(target, "The address"))
         manners = Manners([origin], hang_seconds, read_login(login), hidden, caution.alarmed_by)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from remit.core.screens import Control, Field, Screen, Step, without_ids
+from remit.core.screens import Control, Field, Screen, Step, step_on, without_ids
 from remit.core.values import digest
 from remit.explorer import filling
 from remit.explorer.actions import Action, Fill, edges_of, retreats
@@ -108,10 +108,10 @@ class Form:
                 continue
             if usual.verb == "type":
                 for edge in filling.edges(control, facts, usual.value or ""):
-                    step = Step.on(control, "type", edge.value)
+                    step = step_on(control, "type", edge.value)
                     yield Probe(slot, edge.name, step, edge.weight, edge.likely_refused)
             elif facts.type == "checkbox":
-                step = Step.on(control, "uncheck" if usual.verb == "check" else "check")
+                step = step_on(control, "uncheck" if usual.verb == "check" else "check")
                 if self.caution.permits(step) and not (facts.required and facts.enforced):
                     yield Probe(slot, f"{step.verb}ed", step, 1, _asks_consent(control))
             else:
@@ -141,7 +141,7 @@ class Form:
             step = self._guess(controls, attempt, max(attempt - 1, 0) * choices)
             if step and (known := (record.accepted or record.usual).get(slot)):
                 if known.verb == "type" or kind == "checkbox":
-                    step = Step.on(controls[0], known.verb, known.value)
+                    step = step_on(controls[0], known.verb, known.value)
                 elif known in self._options(controls):
                     step = known
             if step:
@@ -153,9 +153,9 @@ class Form:
         given = self._given(control)
         if facts.type == "checkbox":
             wanted = facts.checked or _asks_consent(control) or attempt in (1, 3)
-            step = Step.on(control, "check" if wanted else "uncheck")
+            step = step_on(control, "check" if wanted else "uncheck")
         elif facts.type == "file":
-            step = Step.on(
+            step = step_on(
                 control, "upload", "test.csv" if re.search("csv|te?xt", facts.purpose) else "test.png"
             )
         elif facts.type in ("select", "radio"):
@@ -172,18 +172,18 @@ class Form:
             step = (
                 options[(place + (0 if given else shift)) % len(options)]
                 if options
-                else Step.on(control, "select")
+                else step_on(control, "select")
             )
         else:
-            step = Step.on(
+            step = step_on(
                 control, "type", filling.valid(control, facts, attempt) if given is None else given
             )
         return step if self.caution.permits(step) else None
 
     def _options(self, controls: Sequence[Control]) -> list[Step]:
         facts = controls[0].field or Field()
-        steps = [Step.on(controls[0], "select", option) for option in facts.options]
-        steps += [Step.on(control, "check") for control in controls if facts.type == "radio"]
+        steps = [step_on(controls[0], "select", option) for option in facts.options]
+        steps += [step_on(control, "check") for control in controls if facts.type == "radio"]
         return list(filter(self.caution.permits, steps))
 
     def _given(self, control: Control) -> str | None:
@@ -226,12 +226,12 @@ def forms_on(screen: Screen, given: Mapping[str, str], caution: Caution) -> Iter
             continue
         fields = digest(sorted({group[0].key for group in slots.values()}), 8)
         buttons = [c for c in controls if c.role == "button" and not c.field and not retreats(c.name)]
-        lasts = [Step.on(button, "click") for button in buttons]
+        lasts = [step_on(button, "click") for button in buttons]
         typed = [g[0] for g in slots.values() if g[0].role in ("textbox", "searchbox", "spinbutton")]
-        lasts += [Step.on(typed[0], "enter")] if typed and not buttons else []
+        lasts += [step_on(typed[0], "enter")] if typed and not buttons else []
         if any(c.field and c.field.type == "pw" and _A_CHANGE.search(c.name) for c in controls):
             lasts = [last.model_copy(update={"warning": "change password"}) for last in lasts]
-        main = next((Step.on(b, "click") for b in buttons if b.submits), lasts[-1] if lasts else None)
+        main = next((step_on(b, "click") for b in buttons if b.submits), lasts[-1] if lasts else None)
         for last in lasts:
             yield Form(f"form {fields} {without_ids(last.name)}", slots, last, last == main, given, caution)
 

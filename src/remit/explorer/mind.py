@@ -13,7 +13,7 @@ from remit.explorer.caution import Caution
 from remit.explorer.experiences import Experience, Result
 from remit.explorer.forms import Form, forms_on
 from remit.explorer.goals import Goal, overlap, title_of
-from remit.explorer.learning import Outcome
+from remit.explorer.learning import Outcome, by_novelty, keep_all
 from remit.explorer.results import State
 from remit.explorer.sightings import Sightings
 
@@ -47,9 +47,9 @@ class Character:
     goal: Goal | None
     caution: Caution
     values: Mapping[str, str]
-    ignore: Sequence[str]
-    usefulness: Callable[[Outcome], float]
-    learn: Callable[[Sequence[Experience], Experience], Sequence[Experience]]
+    ignore: Sequence[str] = ()
+    usefulness: Callable[[Outcome], float] = by_novelty
+    learn: Callable[[Sequence[Experience], Experience], Sequence[Experience]] = keep_all
 
 
 class Mind:

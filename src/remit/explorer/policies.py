@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal, TypeAlias
 
+from remit.core.errors import UsageError
 from remit.core.messages import Message
 from remit.core.model import Settings
 from remit.core.screens import PASSWORD, Screen
 from remit.explorer.actions import Action
 from remit.explorer.curiosity import Curiosity
 from remit.explorer.experiences import Experience
+from remit.explorer.mind import Mind
 from remit.runtime.episode import Episode
 
 MAX_CHOICES = 60
@@ -20,6 +22,8 @@ _SURVEY = "Try what has not been tried yet, to see as much of the app as you can
 
 @dataclass(frozen=True, kw_only=True)
 class Situation:
+    """What a policy chooses from. For a test, `SimulatedUI.situation` makes one."""
+
     screen: Screen
     goal: str | None
     actions: Sequence[Action]
@@ -31,8 +35,23 @@ class Situation:
     problem: str | None
     """Why the last choice in this situation was not accepted."""
     random: Random
-    _episode: Episode = field(repr=False)
+    _episode: Episode | None = field(repr=False)
     _curiosity: Curiosity = field(repr=False)
+
+
+def situation_of(mind: Mind, curiosity: Curiosity, random: Random, episode: Episode | None) -> Situation:
+    goal = mind.character.goal
+    return Situation(
+        screen=mind.screen,
+        goal=goal.text if goal else None,
+        actions=mind.actions(),
+        recalled=mind.recall(),
+        so_far=tuple(mind.lived),
+        problem=None,
+        random=random,
+        _episode=episode,
+        _curiosity=curiosity,
+    )
 
 
 Select: TypeAlias = Callable[[Situation], Action | Awaitable[Action | None] | None]
@@ -50,7 +69,9 @@ def at_random(situation: Situation) -> Action:
 
 async def ask_model(situation: Situation) -> Action:
     """The model picks one step from a list, and then words what to type. It never words a password."""
-    episode, room = situation._episode, situation._episode.window() // 2
+    if (episode := situation._episode) is None:
+        raise UsageError("ask_model needs an exploration under way. Call explore with a model.")
+    room = episode.window() // 2
     steps = [action for action in situation.actions if not action.fills]
     untried_first = sorted(steps, key=lambda a: any(e.action.id == a.id for e in situation.so_far))
     shown = untried_first[:MAX_CHOICES]

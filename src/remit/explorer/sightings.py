@@ -22,7 +22,6 @@ _TRIES = 3
 @dataclass(frozen=True)
 class Sighting:
     fault: Fault
-    symptom: str
     after: int
     """How many actions had been taken."""
     slots: frozenset[str]
@@ -72,5 +71,5 @@ class Sightings:
             cause = slots if is_opaque(fault) else frozenset()
             counts[cause] = counts.get(cause, 0) + 1
             if counts[cause] <= _TRIES and len(self.all) < MAX_SIGHTINGS:
-                self.all.append(Sighting(fault, symptom_of(fault), len(self.history), slots))
+                self.all.append(Sighting(fault, len(self.history), slots))
         return new

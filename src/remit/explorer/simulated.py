@@ -2,12 +2,19 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from random import Random
 from typing import TypeAlias
 from urllib.parse import quote, unquote
 
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.screens import Control, Fault, Field, Screen, Step
+from remit.core.screens import Control, Fault, Field, Screen, Step, path_of
 from remit.core.values import digest
+from remit.explorer.actions import opening
+from remit.explorer.caution import Caution
+from remit.explorer.curiosity import Curiosity
+from remit.explorer.goals import Goal
+from remit.explorer.mind import Character, Mind
+from remit.explorer.policies import Situation, situation_of
 
 ORIGIN = "http://simulated.invalid"
 Exit: TypeAlias = str | tuple[str, Sequence[str]]
@@ -32,8 +39,24 @@ class SimulatedUI:
         for title in (title for title in [*targets, *self._faults] if title not in pages):
             raise UsageError(f'The SimulatedUI has no page "{title}"{did_you_mean(title, pages)}')
 
+    def situation(self, *, after: Sequence[str] = (), goal: str | None = None) -> Situation:
+        """What a policy would be given, after the links and buttons with these names. Nothing is stored."""
+        if isinstance(after, str):
+            raise UsageError(f'after must be a list of names, such as ["{after}"].')
+        site, sought = SimulatedSite(self), Goal(goal, None) if goal else None
+        start = opening(path_of(site.url))
+        mind = Mind(Character(start=path_of(site.url), goal=sought, caution=Caution((), ()), values={}), ())
+        mind.take_in(start, site.take(start.steps))
+        for name in after:
+            offered = {offer.action.last.name: offer.action for offer in mind.here.values()}
+            if name not in offered:
+                page = mind.screen.headline
+                raise UsageError(f'The page "{page}" offers no action "{name}"{did_you_mean(name, offered)}')
+            mind.take_in(offered[name], site.take(offered[name].steps))
+        return situation_of(mind, Curiosity(mind), Random(0), None)
 
-class Simulation:
+
+class SimulatedSite:
     """One exploration's stay in a SimulatedUI."""
 
     def __init__(self, ui: SimulatedUI) -> None:
@@ -52,6 +75,9 @@ class Simulation:
     async def perform(self, steps: Sequence[Step], fresh: bool) -> Screen:
         if fresh:
             self._history = []
+        return self.take(steps)
+
+    def take(self, steps: Sequence[Step]) -> Screen:
         before, problem, missing = list(self._history), None, list[str]()
         for step in steps:
             way_out = self._pages[self._history[-1]].get(step.name) if self._history else None

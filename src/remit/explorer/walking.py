@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from remit.explorer.actions import Action, opening
 from remit.explorer.curiosity import Curiosity
 from remit.explorer.experiences import Experience
 from remit.explorer.mind import Mind
-from remit.explorer.policies import Select, Situation
+from remit.explorer.policies import Select, situation_of
 from remit.runtime.episode import Episode
 from remit.runtime.unwind import GiveUp
 from remit.worlds import Actor, World, asimulate
@@ -35,31 +36,21 @@ async def walk(
     on_step: Callable[[Experience, Screen], object] | None,
 ) -> str:
     """Gives why it stopped: `reached`, `exhausted` or `max_steps`."""
-    curiosity, goal = Curiosity(mind), mind.character.goal
+    curiosity = Curiosity(mind)
 
     def perceive(moment: Moment, actor: str) -> Screen:
         return moment.screen
 
     async def decide(mind: Mind, screen: Screen, random: Random) -> Action | None:
-        actions, problem = mind.actions(), None
-        allowed = {action.id for action in actions} | {opening(path).id for path in mind.atlas.addresses}
+        situation = situation_of(mind, curiosity, random, episode)
+        allowed = {action.id for action in (*situation.actions, *map(opening, mind.atlas.addresses))}
         for _ in range(_INVALID_CHOICES):
-            situation = Situation(
-                screen=screen,
-                goal=goal.text if goal else None,
-                actions=actions,
-                recalled=mind.recall(),
-                so_far=mind.lived,
-                problem=problem,
-                random=random,
-                _episode=episode,
-                _curiosity=curiosity,
-            )
             choice = select(situation)
             choice = await choice if inspect.isawaitable(choice) else choice
             if choice is None or (isinstance(choice, Action) and choice.id in allowed):
                 return choice
             problem = f"{choice} is not one of the available actions."
+            situation = replace(situation, problem=problem)
         raise GiveUp(
             f"The policy made {_INVALID_CHOICES} invalid choices running. {problem}", "invalid_calls"
         )

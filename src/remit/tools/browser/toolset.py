@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.screens import NOWHERE, PASSWORD, Control, Screen, Step
+from remit.core.screens import NOWHERE, PASSWORD, Control, Screen, Step, step_on
 from remit.core.secrets import Secrets
 from remit.core.tool import Tool, ToolError
 from remit.tools.browser.chromium import Manners, find_chromium, launch, origin_of, read_login, require_origin
@@ -84,7 +84,7 @@ def browser_tools(
             confirm: Say yes if the page then asks a question in a dialog.
         """
         return await desk.act(
-            context, lambda screen: [Step.on(_find(screen, control), "click")], agree=confirm
+            context, lambda screen: [step_on(_find(screen, control), "click")], agree=confirm
         )
 
     @tool(effect="external", name=f"{name}_fill", **terms)
@@ -97,8 +97,8 @@ def browser_tools(
             if kind in (None, "pw", "checkbox", "radio", "file"):
                 advice = f"use {name}_password" if kind == "pw" and password else "it takes no text from you"
                 raise ToolError(f"Nothing was typed into {found}: {advice}.", code="invalid_parameters")
-            first = Step.on(found, "select" if kind == "select" else "type", text)
-            return [first, Step.on(found, "enter")] if enter else [first]
+            first = step_on(found, "select" if kind == "select" else "type", text)
+            return [first, step_on(found, "enter")] if enter else [first]
 
         return await desk.act(context, steps)
 
@@ -115,7 +115,7 @@ def browser_tools(
             found = _find(screen, control)
             if not found.field or found.field.type != "pw" or origin_of(screen.url) != allowed[0]:
                 raise ToolError(f"{found} is not a password field of {allowed[0]}.", code="permission_denied")
-            return [Step.on(found, "type", PASSWORD)]
+            return [step_on(found, "type", PASSWORD)]
 
         return await desk.act(context, steps)
 

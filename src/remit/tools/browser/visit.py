@@ -12,7 +12,7 @@ from typing import Any
 from playwright.async_api import Browser, BrowserContext, Dialog, Error, Locator, Page
 from playwright.async_api import TimeoutError as TooSlow
 
-from remit.core.screens import FILLING, NOWHERE, PASSWORD, Fault, Screen, Step, page_of, path_of
+from remit.core.screens import FILLING, NOWHERE, PASSWORD, Fault, Screen, Step, follows_link, page_of, path_of
 from remit.core.values import map_strings, shorten, whole_characters
 from remit.tools.browser.chromium import FIRST_OPTION, NOT_FOUND, TICK, Manners, content_of, origin_of
 from remit.tools.browser.reading import read
@@ -78,7 +78,7 @@ class Visit:
         watch.report_hangs()
         if screen.state == NOWHERE.state:
             await self._close_tabs()
-        if last and last.follows_link and not skipped:
+        if last and follows_link(last) and not skipped:
             self._check_link(screen)
         problem = self._obstacle(last, screen) or problem or screen.problem
         faults, watch.faults = watch.faults, []
