@@ -29,7 +29,8 @@ from remit.testing import replaying
 from remit.text import decoding
 from remit.text.writing import as_docx
 from remit.text.writing.blocks import MAX_CHARS, MAX_DEPTH, MAX_TOKENS
-from remit.tools.browser import chromium, toolset
+from remit.tools.browser import manners
+from remit.tools.browser.desk import MAX_VISITS
 from remit.tools.browser.reading import MAX_CONTROLS, MAX_OF_A_FAMILY, MAX_TEXT
 from remit.tools.builtin import calculator, fetch, mail, reach, sql, sqlite_child, webhook
 from remit.tools.mcp import files, listing, process
@@ -129,13 +130,13 @@ SOURCE = {
     "A saved task": [replaying.MAX_FILE_BYTES],
     "Exploring actions": [exploring.MAX_STEPS],
     "`hang_seconds`": [exploring.MAX_HANG_SECONDS],
-    "An address; a saved": [chromium.MAX_ADDRESS, chromium.MAX_LOGIN_BYTES],
+    "An address; a saved": [manners.MAX_ADDRESS, manners.MAX_LOGIN_BYTES],
     "Controls on": [MAX_CONTROLS, MAX_OF_A_FAMILY],
     "A page's text": [MAX_TEXT],
     "Controls that": [policies.MAX_CHOICES],
     "Stored experiences": [experiences.MAX_STORED],
     "States in": [graph.MAX_STATES],
-    "Tasks with a page": [toolset.MAX_VISITS],
+    "Tasks with a page": [MAX_VISITS],
     "A world's metrics": [simulating.MAX_VALUES],
     "The wait for a locked": [database.LOCK_WAIT],
     "The wait for a PostgreSQL": [postgres.OUTAGE_SECONDS],

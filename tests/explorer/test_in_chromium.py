@@ -1,5 +1,6 @@
 """The explorer on real pages."""
 
+import io
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from remit import UsageError
 from remit.explorer import explore, write_report
@@ -146,6 +148,23 @@ def test_a_password_reaches_the_site_and_nothing_else(tmp_path, monkeypatch):
     assert ("/in", {"p": password, "who": "ann"}) in site.asked
     assert found(result) == [("console_error", "Refused: {{secret:password}}")]
     assert not [file for file in tmp_path.iterdir() if b"horse" in file.read_bytes()]
+
+
+@pytest.mark.parametrize("typed", [True, False], ids=["typed", "never typed"])
+def test_a_screenshot_covers_the_password_and_not_the_rest(typed):
+    password, red, blue = "hunter2-hunter2", (255, 0, 0), (0, 0, 255)
+    style = "<style>* { color: red; font: bold 40px sans-serif } ::placeholder { color: red }</style>"
+    shown = f"""{style}<h1 style="color: blue">Your account</h1><p>It is {password}.</p>
+        <p><b>{password[:4]}</b>{password[4:]}</p><input value={password}><input placeholder={password}>
+        <textarea>{password}</textarea><select><option>{password}</select><iframe src=/frame></iframe>
+        <script>onload = () => console.error("Broken")</script>"""
+    form = "<form method=post action=/in><input type=password aria-label=Secret><button>Go</button></form>"
+    with serving({"/": form if typed else shown, "/in": shown, "/frame": f"{style}<p>{password}"}) as site:
+        (finding,) = explore(site.url, password=password, max_steps=int(typed)).findings
+
+    picture = Image.open(io.BytesIO(finding.screenshot)).convert("RGB")
+    colours = {colour for _, colour in picture.getcolors(2**24)}
+    assert blue in colours and red not in colours
 
 
 def test_a_site_that_is_down_is_an_error_and_not_a_finding():

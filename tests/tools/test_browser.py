@@ -1,5 +1,8 @@
 """The browser as an agent's tools."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from remit import Agent, UsageError
@@ -49,6 +52,33 @@ def test_an_agent_signs_in_across_an_approval_and_never_sees_the_password():
     assert 'heading "Hello, {{secret:password}}"' in task.calls[-1].result["text"]
     assert "hunter2" not in repr(model.requests) + repr(task) and other.asked == []
     assert 'button "Sign in"' in stranger.calls[0].result["text"]
+
+
+@needs_chromium
+@pytest.mark.parametrize("control", ["Partner", "Popup"])
+def test_only_the_task_that_tried_to_leave_is_told_so(control):
+    waiting, release = threading.Event(), threading.Event()
+
+    def slow(request):
+        waiting.set()
+        release.wait(60)
+        return ""
+
+    def click(name):
+        model = ScriptedModel([call("browser_open", url="/"), call("browser_click", control=name), "Done."])
+        return Agent(model, tools=tools, policy={"external": "allow"}).run("Click.").calls[-1].result
+
+    with serving({}) as other, serving({"/slow": slow}) as site, ThreadPoolExecutor() as pool:
+        site.pages["/"] = f"""<button onclick="fetch('/slow')">Wait</button> <a href={other.url}>Partner</a>
+            <a href={other.url} target=_blank>Popup</a>"""
+        tools = browser_tools([site.url], timeout=60)
+        bystander = pool.submit(click, "Wait")
+        assert waiting.wait(60)
+        leaver = click(control)
+        release.set()
+
+        assert "problem" not in bystander.result()
+        assert leaver["problem"].startswith(f"It leads to {other.url},") and other.asked == []
 
 
 def test_the_tools_can_be_declared_in_a_file_and_only_reading_runs_unasked(tmp_path):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from remit.core.screens import Screen, Step
 from remit.explorer.filling import UNIQUE
-from remit.tools.browser.chromium import Manners, find_chromium, launch
+from remit.tools.browser.chromium import find_chromium, launch
+from remit.tools.browser.manners import Manners
 
 if TYPE_CHECKING:
     from remit.tools.browser.visit import Visit
@@ -22,7 +23,7 @@ class Site:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        async with launch(self._program, self._manners) as self._browser:
+        async with launch(self._program, self._manners) as self._confinement:
             yield
 
     async def perform(self, steps: Sequence[Step], fresh: bool) -> Screen:
@@ -32,7 +33,7 @@ class Site:
         if fresh or self._visit is None:
             if self._visit:
                 await self._visit.end()
-            self._visit = await Visit.begin(self._browser, self._manners)
+            self._visit = await Visit.begin(self._confinement)
         unique = "qx" + "".join(secrets.choice(string.ascii_lowercase) for _ in range(5))
         return await self._visit.perform(
             [s.model_copy(update={"value": s.value.replace(UNIQUE, unique)}) if s.value else s for s in steps]

@@ -11,7 +11,9 @@ from remit.core.screens import PASSWORD, Fault, Step, page_of
 from remit.explorer.confirming import Proof
 from remit.explorer.filling import FILLER, UNIQUE
 from remit.explorer.sightings import symptom_of
-from remit.tools.browser.chromium import FIRST_OPTION, NAMES, NOT_FOUND, QUIET, TICK, content_of, origin_of
+from remit.tools.browser.chromium import NAMES, QUIET
+from remit.tools.browser.manners import origin_of
+from remit.tools.browser.operating import FIRST_OPTION, NOT_FOUND, TICK, content_of
 
 PASSWORD_VARIABLE = "REMIT_EXPLORE_PASSWORD"
 _IS_FROZEN = """        try:

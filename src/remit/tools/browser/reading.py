@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from remit.core.screens import Control, Field, Screen, label, path_of, route_of, shape_of_link, without_ids
 from remit.core.values import digest, shorten
-from remit.tools.browser.chromium import MAX_ADDRESS, origin_of
+from remit.tools.browser.manners import MAX_ADDRESS, origin_of
 
 Node: TypeAlias = dict[str, Any]
 

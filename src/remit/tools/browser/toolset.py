@@ -1,40 +1,19 @@
-"""The browser as tools. Each task has its own cookies and tabs, which last while it waits for a person."""
+"""The browser as an agent's tools."""
 
-import asyncio
-import os
-import threading
-import weakref
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError, did_you_mean
-from remit.core.screens import NOWHERE, PASSWORD, Control, Screen, Step, step_on
+from remit.core.screens import PASSWORD, Control, Screen, Step, step_on
 from remit.core.secrets import Secrets
 from remit.core.tool import Tool, ToolError
-from remit.tools.browser.chromium import Manners, find_chromium, launch, origin_of, read_login, require_origin
+from remit.tools.browser.chromium import find_chromium
+from remit.tools.browser.desk import Desk, Page
+from remit.tools.browser.manners import Manners, origin_of, read_login, require_origin
 from remit.tools.builtin.options import Seconds, checked
 from remit.tools.function import tool
-from remit.tools.home import Home
-
-if TYPE_CHECKING:
-    from playwright.async_api import Browser
-
-    from remit.tools.browser.visit import Visit
-
-MAX_VISITS = 16
-
-
-class Page(TypedDict):
-    url: str
-    title: str
-    text: str
-    problem: NotRequired[str]
-    faults: NotRequired[list[str]]
 
 
 @checked
@@ -60,7 +39,7 @@ def browser_tools(
     if not origins:
         raise UsageError('give at least one origin, such as "http://localhost:8000".')
     allowed, hidden = list(map(require_origin, origins)), Secrets({"password": password} if password else {})
-    desk = _Desk(Manners(allowed, timeout, read_login(login), hidden), find_chromium(chromium))
+    desk = Desk(Manners(allowed, timeout, read_login(login), hidden), find_chromium(chromium))
     terms: dict[str, Any] = {"scopes": scopes, "tags": ["web", "browser"], "timeout": 60 + 4 * timeout}
 
     @tool(
@@ -120,78 +99,6 @@ def browser_tools(
         return await desk.act(context, steps)
 
     return [open_page, read, click, fill, back, *([type_password] if password else [])]
-
-
-class _Desk:
-    """Holds the browser, on a loop of its own, for as long as the tools exist."""
-
-    def __init__(self, manners: Manners, program: str | None) -> None:
-        self._manners, self._program = manners, program
-        self._home: _Room | None = None
-        self._lock = threading.Lock()
-
-    def act(
-        self,
-        context: ToolContext,
-        plan: Callable[[Screen], list[Step]],
-        opens: bool = False,
-        agree: bool = False,
-    ) -> Awaitable[Page]:
-        with self._lock:
-            if self._home is None or self._home.pid != os.getpid():
-                self._home = _Room(self._manners, self._program)
-                weakref.finalize(self, self._home.close)
-        return self._home.run(self._home.act(context.task_id, plan, opens, agree))
-
-
-class _Room(Home):
-    def __init__(self, manners: Manners, program: str | None) -> None:
-        self._manners, self._program, self._stack = manners, program, AsyncExitStack()
-        self._browser: Browser | None = None
-        self._visits: dict[str, tuple[Visit, asyncio.Lock]] = {}
-        """By task, the last used last."""
-        self._screens: dict[str, Screen] = {}
-        self._starting = asyncio.Lock()
-        super().__init__("remit-browser")
-
-    async def leave(self) -> None:
-        await self._stack.aclose()
-
-    async def act(self, task: str, plan: Callable[[Screen], list[Step]], opens: bool, agree: bool) -> Page:
-        alive = self._browser is not None and self._browser.is_connected()
-        if not alive or task not in self._visits:
-            if not opens:
-                raise ToolError("No page is open, so nothing was done. Open one first.", code="no_page")
-            await self._admit(task)
-        visit, turn = self._visits[task] = self._visits.pop(task)
-        async with turn:
-            steps = plan(self._screens.get(task) or NOWHERE)
-            screen = self._screens[task] = await visit.perform(steps, agree=agree)
-        page = Page(url=screen.url, title=screen.title, text=screen.text)
-        if screen.problem:
-            page["problem"] = screen.problem
-        if screen.faults:
-            page["faults"] = [f"{fault.kind}: {fault.detail}" for fault in screen.faults]
-        return page
-
-    async def _admit(self, task: str) -> None:
-        async with self._starting:
-            if self._browser is None or not self._browser.is_connected():
-                await self._stack.aclose()
-                self._visits, self._screens = {}, {}
-                try:
-                    self._browser = await self._stack.enter_async_context(
-                        launch(self._program, self._manners)
-                    )
-                except UsageError as error:
-                    raise ToolError(str(error), code="no_browser", then="fail") from None
-            from remit.tools.browser.visit import Visit
-
-            for old in list(self._visits)[: 1 - MAX_VISITS]:
-                self._screens.pop(old, None)
-                await self._visits.pop(old)[0].end()
-            if task not in self._visits:
-                self._visits[task] = await Visit.begin(self._browser, self._manners), asyncio.Lock()
 
 
 def _find(screen: Screen, wanted: str) -> Control:

@@ -9,17 +9,20 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from playwright.async_api import Browser, BrowserContext, Dialog, Error, Locator, Page
+from playwright.async_api import BrowserContext, Dialog, Error, Locator, Page
 from playwright.async_api import TimeoutError as TooSlow
 
 from remit.core.screens import FILLING, NOWHERE, PASSWORD, Fault, Screen, Step, follows_link, page_of, path_of
 from remit.core.values import map_strings, shorten, whole_characters
-from remit.tools.browser.chromium import FIRST_OPTION, NOT_FOUND, TICK, Manners, content_of, origin_of
+from remit.tools.browser.confining import Attempt, Confinement
+from remit.tools.browser.manners import Manners, origin_of
+from remit.tools.browser.operating import FIRST_OPTION, NOT_FOUND, TICK, content_of
 from remit.tools.browser.reading import read
 from remit.tools.browser.watching import Watch
 
 _KINDS = """all => all.map(e =>
     e.disabled ? "disabled" : e.type === "password" || /-password$/.test(e.autocomplete) ? "password" : "")"""
+_SHOWN = "all => all.map(e => e.selectedOptions?.[0]?.label ?? (e.value || e.placeholder || ''))"
 _MAX_TABS = 4
 
 
@@ -33,13 +36,14 @@ class Visit:
         self._watch = Watch(context, manners.origins, manners.patience)
         self._dialogs: list[str] = []
         self._agree, self._dismissed = True, False
-        self._passwords: set[str] = set()
+        self._attempt = Attempt()
         context.on("dialog", self._on_dialog)
         context.on("page", self._on_tab)
 
     @classmethod
-    async def begin(cls, browser: Browser, manners: Manners) -> "Visit":
-        context = await browser.new_context(
+    async def begin(cls, confinement: Confinement) -> "Visit":
+        manners = confinement.manners
+        context = await confinement.browser.new_context(
             storage_state=manners.login,  # type: ignore[arg-type]
             accept_downloads=False,
             service_workers="block",  # One could answer for another site.
@@ -47,7 +51,9 @@ class Visit:
         )
         context.set_default_timeout(manners.patience * 1000)
         await context.add_init_script(_script("quiet.js"))
-        return cls(context, manners)
+        visit = cls(context, manners)
+        await confinement.follow(await context.new_page(), visit._attempt)
+        return visit
 
     async def end(self) -> None:
         with suppress(Error):
@@ -58,14 +64,14 @@ class Visit:
 
         Without `agree`, a dialog that asks something is dismissed.
         """
-        watch, manners, page = self._watch, self._manners, await self._tab()
+        watch, attempt, page = self._watch, self._attempt, await self._tab()
         watch.begin(steps, page.url)
         self._dialogs, self._agree, self._dismissed = [], agree, False
-        manners.blocked = manners.withheld = None
+        attempt.blocked = attempt.withheld = None
         skipped, problem, last = [], None, None
         try:
             for place, last in enumerate(steps):
-                manners.doing = last.name
+                attempt.doing = last.name
                 if problem := await self._take(last):
                     skipped.append(place)
                 if last.verb not in ("type", "upload") or place == len(steps) - 1:
@@ -85,7 +91,7 @@ class Visit:
         news = {
             "text": "\n".join([*self._dialogs, screen.text]),
             # A page may well complain of a request that was kept from its server.
-            "faults": () if manners.withheld else tuple(map(self._cleaned, faults)),
+            "faults": () if attempt.withheld else tuple(map(self._cleaned, faults)),
             "skipped": tuple(skipped),
             "problem": problem and shorten(self._secrets.redact(problem), 300),
             "dismissed": self._dismissed,
@@ -95,29 +101,39 @@ class Visit:
         return screen.model_copy(update=news)
 
     def _obstacle(self, last: Step | None, screen: Screen) -> str | None:
-        manners, watch = self._manners, self._watch
-        if manners.withheld:
-            return f"Its request looks destructive, and was not sent: {manners.withheld}"
-        if manners.blocked and screen.url == watch.url:
-            return f"It leads to {origin_of(manners.blocked)}, where this browser may not go."
+        attempt, watch = self._attempt, self._watch
+        if attempt.withheld:
+            return f"Its request looks destructive, and was not sent: {attempt.withheld}"
+        if attempt.blocked and screen.url == watch.url:
+            return f"It leads to {origin_of(attempt.blocked)}, where this browser may not go."
         asks_for_login = watch.status in (401, 403) and any(control.field for control in screen.controls)
         if last and last.verb == "open" and 400 <= watch.status < 500 and not asks_for_login:
             return f"The server answered {watch.status}."
         return None
 
     async def picture(self) -> bytes | None:
-        """A PNG of the window, with any password that was typed covered."""
+        """A PNG of the window, with the password covered."""
         page = await self._tab()
         if not origin_of(page.url):
             return None
         try:
-            covers = [page.get_by_text(password) for password in self._passwords]
-            for box in await page.locator("input:not([type=password]),textarea").all() if covers else ():
-                value = await box.input_value()
-                covers += [box] if any(password in value for password in self._passwords) else []
+            covers = await asyncio.wait_for(self._showing_password(page), self._manners.patience)
             return await page.screenshot(mask=covers)
-        except Error:
+        except (Error, TimeoutError):
             return None
+
+    async def _showing_password(self, page: Page) -> list[Locator]:
+        """Whether or not it was typed in this visit: a saved login may lead to a page that shows it."""
+        if "password" not in self._secrets:
+            return []
+        password, found = self._revealed(PASSWORD), []
+        for frame in (frame for frame in page.frames if origin_of(frame.url) in self._manners.origins):
+            boxes = frame.locator("input:not([type=password]),textarea,select")
+            found.append(frame.get_by_text(password))
+            found += [
+                boxes.nth(n) for n, text in enumerate(await boxes.evaluate_all(_SHOWN)) if password in text
+            ]
+        return found
 
     async def _tab(self) -> Page:
         """The newest."""
@@ -164,7 +180,6 @@ class Visit:
                 await control.set_input_files({"name": value, "mimeType": kind, "buffer": content})
             case _:
                 if kinds[0] == "password" and PASSWORD in value:
-                    self._passwords.add(self._revealed(PASSWORD))
                     value = self._revealed(value)
                 await control.fill(value, timeout=soon)
         return None
@@ -189,7 +204,7 @@ class Visit:
             if watch.navigation_hangs():
                 raise _Frozen
             for tab in self._context.pages[1:]:
-                if tab.url == "about:blank" and self._manners.blocked:
+                if tab.url == "about:blank" and self._attempt.blocked:
                     await tab.close()
             try:
                 if await self._ask(await self._tab(), "window.__remitQuiet?.()"):
@@ -250,7 +265,7 @@ class Visit:
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         asks = dialog.type in ("confirm", "prompt")
-        declined = asks and (not self._agree or self._manners.forbids(dialog.message))
+        declined = asks and (not self._agree or self._manners.forbids(self._attempt.doing, dialog.message))
         self._dismissed |= declined
         if len(self._dialogs) < 5 and dialog.type != "beforeunload":
             message = shorten(self._secrets.redact(whole_characters(dialog.message)), 300)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from remit.core.screens import Fault, FaultKind, Step, page_of, path_of, without_ids
-from remit.tools.browser.chromium import origin_of
+from remit.tools.browser.manners import origin_of
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, ConsoleMessage, Request, Response, WebError

@@ -1,0 +1,78 @@
+"""The terms on which a browser visits: which sites, how patiently, and as whom."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from remit.core.errors import UsageError
+from remit.core.paths import expand_home
+from remit.core.secrets import Secrets
+from remit.core.values import shorten
+from remit.text.decoding import decode_text
+
+MAX_ADDRESS = 8_000
+MAX_LOGIN_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Manners:
+    """What all the visits of one browser share."""
+
+    origins: Sequence[str]
+    patience: float
+    """Seconds before a request or a script counts as hung."""
+    login: dict[str, Any] | None
+    secrets: Secrets
+    declines: Callable[..., bool] | None = None
+    """Whether some texts, such as a button's name and its dialog's question, speak of something forbidden."""
+
+    def forbids(self, *texts: str) -> bool:
+        return self.declines is not None and self.declines(*texts)
+
+
+def origin_of(url: str) -> str | None:
+    """As a browser writes it, or None if this is no web address."""
+    try:
+        parts = urlsplit(url)
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        return None
+    if parts.scheme not in ("http", "https") or not host or "\\" in parts.netloc:
+        return None
+    usual = port in (None, 80 if parts.scheme == "http" else 443)
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{'' if usual else f':{port}'}"
+
+
+def require_origin(url: str) -> str:
+    if len(url) > MAX_ADDRESS:
+        raise UsageError(f"The address has {len(url):,} characters; the limit is {MAX_ADDRESS:,}.")
+    if "@" in url.partition("//")[2].partition("/")[0]:
+        raise UsageError("The address holds a user or a password. Leave them out, and give a saved login.")
+    if (origin := origin_of(url)) is None:
+        raise UsageError(f'"{shorten(url, 100)}" is not a web address, such as http://localhost:8000/.')
+    return origin
+
+
+def read_login(file: str | os.PathLike[str] | None) -> dict[str, Any] | None:
+    """Cookies and storage, as Playwright saves them. An error never quotes them."""
+    if file is None:
+        return None
+    path = expand_home(file)
+    try:
+        if not path.is_file():
+            raise ValueError("there is no such file")
+        if path.stat().st_size > MAX_LOGIN_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_LOGIN_BYTES >> 20} MiB")
+        login = json.loads(decode_text(path.read_bytes()))
+        parts = [login[key] for key in ("cookies", "origins") if isinstance(login, dict) and key in login]
+        if not parts or not all(isinstance(p, list) and all(isinstance(e, dict) for e in p) for p in parts):
+            raise ValueError('it is not an object with lists of "cookies" and "origins"')
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(
+            f"The saved login {path} cannot be used: {error}. "
+            "Make one with `playwright codegen --save-storage=login.json URL`."
+        ) from None
+    return dict(login)
