@@ -50,7 +50,12 @@ class Hands:
         model: Models | None,
         uses_model: bool,
         store: str | os.PathLike[str] | None,
+        project: str,
     ) -> None:
+        self.project = project
+        self.tasks: list[Task[Any]] = []
+        """Each as its run left it."""
+
         @tool(effect="external", timeout=timeout)
         async def browse(steps: list[dict[str, Any]], fresh: bool = False) -> dict[str, Any]:
             """Take some steps in the browser, and look at the page."""
@@ -83,24 +88,23 @@ class Hands:
     def store(self) -> Store:
         return backend_of(self._agent).store
 
-    async def run(
-        self, goal: str, work: Callable[[Episode], Awaitable[str]], budget: Budget, project: str
-    ) -> Task[Any]:
+    async def run(self, goal: str, work: Callable[[Episode], Awaitable[str]], budget: Budget) -> None:
         """A browser's state cannot be replayed, so a task that cannot go on is cancelled."""
         self._work, ids = work, list[str]()
 
         def note_id(event: Any) -> None:
             ids.extend([event.id] if event.seq == 1 else [])
 
-        task = None
         try:
-            task = await self._agent.arun(goal, budget=budget, project=project, on_event=note_id)
-        finally:
-            if ids and (task is None or task.status not in ENDED or task.stop_reason == "model_error"):
-                await self._agent.tasks.cancel(ids[0], by=NAME)
+            task = await self._agent.arun(goal, budget=budget, project=self.project, on_event=note_id)
+        except BaseException:
+            self.tasks += [await self._agent.tasks.cancel(id, by=NAME) for id in ids[:1]]
+            raise
+        self.tasks.append(task)
+        if task.status not in ENDED or task.stop_reason == "model_error":
+            await self._agent.tasks.cancel(task.id, by=NAME)
         if self._error:
             raise self._error
-        return task
 
 
 async def act(episode: Episode, steps: Sequence[Step], fresh: bool = False) -> Screen:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from remit.core.screens import Fault, Screen, Step, follows_link, without_ids
 from remit.explorer.actions import Action, edges_of, navigates, opening, operate
-from remit.explorer.sightings import Sighting, identity, is_opaque
+from remit.explorer.sightings import Sightings, identity, is_opaque
 
 Act: TypeAlias = Callable[..., Awaitable[Screen]]
 _RECENT = 40
@@ -36,43 +36,36 @@ class _Spent(Exception):
 
 
 class Confirmer:
-    """Its results stand in `proofs` and `unconfirmed`, however its run ends."""
+    """Its results stand in `proofs`, however its run ends."""
 
-    def __init__(self, sightings: Sequence[Sighting], history: Sequence[Action], budget: int) -> None:
+    def __init__(self) -> None:
         self.proofs: list[Proof] = []
         self.replayed = 0
-        self._sightings, self._history, self._budget = sightings, history, budget
-        self._limit = budget
 
-    @property
-    def unconfirmed(self) -> list[Fault]:
-        proved = {identity(proof.fault) for proof in self.proofs}
-        return list(
-            {identity(s.fault): s.fault for s in self._sightings if identity(s.fault) not in proved}.values()
-        )
-
-    async def run(self, act: Act, picture: Callable[[], Awaitable[bytes | None]]) -> None:
+    async def run(
+        self, sightings: Sightings, act: Act, picture: Callable[[], Awaitable[bytes | None]], budget: int
+    ) -> None:
         """First sightings come first. Each gets a share of what is left, so that none is starved."""
         self._act, self._picture = act, picture
-        firsts = {identity(s.fault): s for s in reversed(self._sightings)}
-        queue = sorted(self._sightings, key=lambda s: (firsts[identity(s.fault)] is not s, len(s.slots)))
+        firsts = {identity(s.fault): s for s in reversed(sightings.all)}
+        queue = sorted(sightings.all, key=lambda s: (firsts[identity(s.fault)] is not s, len(s.slots)))
         for place, sighting in enumerate(queue):
             if self._explains(sighting.fault, sighting.slots):
                 continue
             waiting = len({identity(s.fault) for s in queue[place:] if not self._explains(s.fault, s.slots)})
-            left = self._budget - self.replayed
+            left = budget - self.replayed
             self._limit = self.replayed + min(left, max(2 * left // (waiting + 1), 10))
-            await self._confirm(sighting)
+            await self._confirm(sighting.fault, sightings.history[: sighting.after])
 
     def _explains(self, fault: Fault, slots: frozenset[str]) -> bool:
         same = (proof for proof in self.proofs if identity(proof.fault) == identity(fault))
         return any(not is_opaque(fault) or proof.causes <= slots for proof in same)
 
-    async def _confirm(self, sighting: Sighting) -> None:
+    async def _confirm(self, fault: Fault, history: Sequence[Action]) -> None:
         self._best: Proof | None = None
         try:
-            for actions in _accounts(self._history[: sighting.after]):
-                if await self._shows(sighting.fault, actions):
+            for actions in _accounts(history):
+                if await self._shows(fault, actions):
                     await self._drop_actions()
                     await self._drop_fields()
                     assert self._best
@@ -80,8 +73,9 @@ class Confirmer:
                     break
         except _Spent:
             pass
-        if self._best and not self._explains(sighting.fault, self._best.causes):
-            self.proofs.append(self._best)
+        finally:  # Even if it is interrupted, what has been replayed once is confirmed.
+            if self._best and not self._explains(fault, self._best.causes):
+                self.proofs.append(self._best)
 
     async def _drop_actions(self) -> None:
         """Halves first, then smaller stretches. The last action is the one that shows the fault."""

@@ -1,41 +1,33 @@
-"""`explore`: checking what the caller asks for, and running the exploration and then its replays."""
+"""`explore`: checking what the caller asks for, and fitting out an expedition to do it."""
 
-import asyncio
 import os
 import re
 import secrets
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from remit.core.budget import Budget
 from remit.core.errors import UsageError
 from remit.core.names import check_name
 from remit.core.screens import Screen, Step, path_of
 from remit.core.secrets import Secrets
-from remit.core.task import Task
-from remit.core.values import digest
 from remit.evals.running import blocking
-from remit.explorer import experiences
-from remit.explorer.acting import Hands, Surface, act
+from remit.explorer.acting import Hands, Surface
 from remit.explorer.caution import Caution
-from remit.explorer.confirming import Confirmer, Proof
+from remit.explorer.expedition import Expedition, budget_for
 from remit.explorer.experiences import Experience
 from remit.explorer.goals import Goal
 from remit.explorer.learning import Outcome, by_novelty, keep_all
-from remit.explorer.mind import Character, Mind
+from remit.explorer.mind import Character
 from remit.explorer.policies import Select, ask_model, curious
-from remit.explorer.reports.script import PASSWORD_VARIABLE, Setting, script_for
-from remit.explorer.results import Exploration, Finding
-from remit.explorer.sightings import identity, is_opaque
+from remit.explorer.reports.script import PASSWORD_VARIABLE, Setting
+from remit.explorer.results import Exploration
 from remit.explorer.simulated import SimulatedSite, SimulatedUI
 from remit.explorer.site import Site
 from remit.explorer.walking import walk
 from remit.runtime.asking.router import Models
-from remit.runtime.episode import Episode
 from remit.runtime.service.intake import check_text
-from remit.tools.browser.chromium import Manners, read_login, require_origin
+from remit.tools.browser.manners import Manners, read_login, require_origin
 
 MAX_STEPS = 10_000
 MAX_HANG_SECONDS = 600
@@ -90,10 +82,8 @@ async def aexplore(
     if isinstance(ignore, str) or not all(isinstance(text, str) and text.strip() for text in ignore):
         raise UsageError("ignore must be a list of texts, and none may be empty.")
     given = password or os.environ.get(PASSWORD_VARIABLE)
-    caution, project = (
-        Caution(allow, avoid, real_password=bool(given)),
-        check_name(project, "A project's name"),
-    )
+    caution = Caution(allow, avoid, real_password=bool(given))
+    project = check_name(project, "A project's name")
     password = given or f"Aa1!{secrets.token_hex(6)}"
     if len(password) < 6:
         raise UsageError(
@@ -115,13 +105,12 @@ async def aexplore(
         model=model,
         uses_model=bool(model) or select is ask_model,
         store=store,
+        project=project,
     )
     if not caution.permits(Step(verb="open", leads_to=path_of(surface.url))):
         raise UsageError(
             f"The address {surface.url} itself looks destructive. Allow its word to start there."
         )
-    # A hunt starts from nothing, or it would take last week's faults for tried.
-    known = await asyncio.to_thread(experiences.load, hands.store, project) if goal else []
     character = Character(
         start=path_of(surface.url),
         goal=Goal(goal, until) if goal else None,
@@ -131,44 +120,12 @@ async def aexplore(
         usefulness=usefulness,
         learn=learn,
     )
-    mind = Mind(character, known)
+    expedition = Expedition(hands, character, Setting(surface.url, hang_seconds, login, bool(given)), seed)
+    walker = partial(walk, select=select, max_steps=max_steps, seed=seed, on_step=on_step)
     async with surface.opened():
-        began = time.monotonic()
-        try:
-            work = partial(walk, mind=mind, select=select, max_steps=max_steps, seed=seed, on_step=on_step)
-            caps = _budget(max_steps + 1).overridden_by(budget)
-            tasks = [await hands.run(goal or f"Explore {surface.url}", work, caps, project)]
-        finally:
-            await asyncio.to_thread(experiences.save, hands.store, project, known, mind.atlas.experiences)
-        seconds = time.monotonic() - began
-        confirmer = Confirmer([] if goal else mind.sightings.all, mind.sightings.history, max_replay_steps)
-
-        async def confirm(episode: Episode) -> str:
-            await confirmer.run(partial(act, episode), surface.picture)
-            return f"{len(confirmer.proofs)} confirmed"
-
-        if confirmer.unconfirmed and not tasks[0].pending:
-            about = f"Confirm what task {tasks[0].id} saw"
-            tasks.append(await hands.run(about, confirm, _budget(max_replay_steps), project))
-    stopped = next((t for t in tasks if t.stop_reason not in ("answered", "max_seconds")), None)
-    setting = Setting(surface.url, hang_seconds, login, bool(given))
-    return Exploration(
-        url=surface.url,
-        goal=goal,
-        seed=seed,
-        stop_reason="stopped" if stopped else tasks[0].answer or "max_seconds",
-        detail=stopped and _why_stopped(stopped),
-        findings=tuple(_finding(proof, setting) for proof in confirmer.proofs),
-        unconfirmed=tuple(confirmer.unconfirmed),
-        states=tuple(mind.states.values()),
-        left_alone=tuple(mind.left_alone),
-        actions=max(len(mind.lived) - 1, 0),
-        replayed=confirmer.replayed,
-        seconds=round(seconds, 2),
-        usage=sum((task.usage for task in tasks[1:]), tasks[0].usage),
-        task_ids=tuple(task.id for task in tasks),
-        experiences=tuple(mind.lived),
-    )
+        await expedition.explore(walker, budget_for(max_steps + 1).overridden_by(budget))
+        await expedition.confirm(surface.picture, max_replay_steps)
+    return expedition.result()
 
 
 explore = blocking(aexplore)
@@ -194,30 +151,3 @@ def _check(
         raise UsageError('values must map labels to text, such as {"Quantity": "2"}.')
     for label in (label for label in values if re.search(r"(?i)pass ?(word|phrase)|pwd", label)):
         raise UsageError(f'A value for "{label}" would be stored as it is. Put it in {PASSWORD_VARIABLE}.')
-
-
-def _budget(actions: int) -> Budget:
-    """A model may need two steps for an action, and a repair of each."""
-    return Budget(max_tool_calls=actions, max_steps=4 * actions, max_seconds=900 + 60 * actions)
-
-
-def _why_stopped(task: Task[Any]) -> str:
-    if task.pending:
-        return f"The browser failed or stopped answering, in task {task.id}."
-    return task.detail or f"Task {task.id} is {task.status}."
-
-
-def _finding(proof: Proof, setting: Setting) -> Finding:
-    fault, fills = proof.fault, [fill for action in proof.actions for fill in action.fills if fill.edge]
-    id = f"{fault.kind}_{digest([identity(fault), sorted(proof.causes) if is_opaque(fault) else []], 6)}"
-    return Finding(
-        id=id,
-        kind=fault.kind,
-        url=fault.url,
-        detail=fault.detail,
-        steps=tuple(map(str, proof.steps)),
-        causes=tuple(f"{fill.step.name or fill.slot}: {fill.edge}" for fill in fills),
-        shortest=proof.shortest,
-        test=script_for(id, proof, setting),
-        screenshot=proof.picture,
-    )

@@ -46,10 +46,10 @@ class Exploration(Frozen):
     seed: int
     stop_reason: Literal["reached", "exhausted", "max_steps", "max_seconds", "stopped"]
     detail: str | None
-    """Why it was stopped: a spent budget other than time, a model's error, or a browser that failed."""
+    """Why it was stopped: a spent budget other than time, a model's error, a failed browser, or Ctrl-C."""
     findings: tuple[Finding, ...]
     unconfirmed: tuple[Fault, ...]
-    """Seen, but no replay showed them again, or the budget for replays ran out."""
+    """Seen, but no replay showed them again, or the run or its budget for replays ended first."""
     states: tuple[State, ...]
     left_alone: tuple[str, ...]
     """The steps that looked destructive."""

@@ -52,7 +52,7 @@ async def walk(
             problem = f"{choice} is not one of the available actions."
             situation = replace(situation, problem=problem)
         raise GiveUp(
-            f"The policy made {_INVALID_CHOICES} invalid choices running. {problem}", "invalid_calls"
+            f"The policy made {_INVALID_CHOICES} invalid choices running. {problem}", reason="invalid_calls"
         )
 
     async def transition(moment: Moment, actions: Mapping[str, Action | None], random: Random) -> Moment:

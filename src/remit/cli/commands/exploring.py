@@ -55,19 +55,21 @@ def explore(
     """Hunt for faults in a web app, in Chromium. It submits forms, so point it at a test instance.
 
     Password fields get REMIT_EXPLORE_PASSWORD, or a made-up one. Exit status 1 means that it found faults,
-    missed its goal or was stopped.
+    missed its goal or was stopped. Ctrl-C reports what it has seen so far.
     """
     from remit import explorer
     from remit.cli.invocation import Invocation
     from remit.cli.terminal import INTERRUPTED, note
     from remit.cli.views.exploration import Commentary, as_data, summary
     from remit.core.budget import Budget
+    from remit.explorer.expedition import following
     from remit.explorer.reports import require_room
 
     for pair in (pair for pair in value or () if "=" not in pair):
         raise UsageError(f'--value needs a label and a value, such as "Quantity=2", and got "{pair}".')
     require_room(out)
-    with Invocation(as_json) as shell:
+    interrupted = False
+    with Invocation(as_json) as shell, following() as begun:
         try:
             result = explorer.explore(
                 url if "://" in url else f"http://{url}",
@@ -90,10 +92,11 @@ def explore(
                 on_step=Commentary(max_steps, hunting=goal is None),
             )
         except KeyboardInterrupt:
-            note("Interrupted. What it learnt is kept, and no report was written.", "")
-            sys.exit(INTERRUPTED)
+            if not (begun and begun[0].saw_a_page):
+                note("Interrupted before the first page loaded, so there is no report.", "")
+                sys.exit(INTERRUPTED)
+            result, interrupted = begun[0].result(interrupted=True), True
         page = explorer.write_report(result, out)
         shell.show(as_data(result, page), summary(result, page))
-    sys.exit(
-        int(bool(result.findings) or result.stop_reason == "stopped" or bool(goal and not result.reached))
-    )
+    failed = result.findings or result.stop_reason == "stopped" or (goal and not result.reached)
+    sys.exit(INTERRUPTED if interrupted else 1 if failed else 0)
