@@ -20,9 +20,11 @@ from typer.main import get_command
 
 import remit
 from remit.cli import app
-from remit.config import toml
+from remit.config import builtin, toml
 from remit.core import messages, model, status, tool
+from remit.internals import setup_of
 from remit.server import create_app
+from remit.tools.mcp.settings import ServerSettings, ToolSettings
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 HEADER = """\
@@ -254,6 +256,14 @@ def settings():
     for entry in import_module("remit.patterns.guide").guide():
         yield f"pattern {entry.name}"
         yield from (f"pattern {entry.name} {name} = {value!r}" for name, value in entry.options.items())
+    yield from (f"remit.toml mcp.NAME.{key}" for key in ServerSettings.model_fields if key != "name")
+    yield from (f"remit.toml mcp.NAME.tools.NAME.{key}" for key in ToolSettings.model_fields)
+    yield from (f"remit.toml builtin.{name}" for name in builtin._KINDS)
+    with TemporaryDirectory() as folder:  # Policies name these tools, and predicates read their arguments.
+        agent = remit.Agent("openai:any", store=":memory:", workspace=folder, documents=True, memory=True)
+    for spec in (each.spec for each in setup_of(agent).tools.values()):
+        yield f"tool {spec.name} is {spec.effect}"
+        yield from (f"tool {spec.name}({name})" for name in spec.parameters["properties"])
     source = "".join(path.read_text("utf-8") for path in Path(remit.__file__).parent.rglob("*.py"))
     yield from (f"environment {name}" for name in sorted(set(re.findall(r'"(REMIT_\w+)"', source))))
 

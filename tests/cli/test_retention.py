@@ -72,7 +72,7 @@ def test_an_export_goes_to_a_pipe_or_to_a_new_private_file(cli, used):
     piped = cli("tasks", "export", *STORE).out
     assert [json.loads(line)["id"] for line in piped.splitlines()] == ["old", "new"]
 
-    assert cli("tasks", "export", "-o", "all.jsonl", *STORE, "--json").json["tasks"] == 2
+    assert cli("tasks", "export", "-o", "all.jsonl", *STORE, "--json").json["exported"] == 2
     again = cli("tasks", "export", "theirs", "-o", "all.jsonl", *STORE)
     file = cli.folder / "all.jsonl"
     assert (again.status, file.read_text(), file.stat().st_mode & 0o777) == (2, piped, 0o600)

@@ -4,9 +4,8 @@ import itertools
 
 import pytest
 
-from remit import Agent, Budget, UsageError, tool
+from remit import Agent, Budget, Message, UsageError, tool
 from remit.core.budget import Tokens
-from remit.core.messages import Message
 from remit.core.model import Reply
 from remit.models import OpenAIChat
 from remit.testing import call
@@ -121,3 +120,18 @@ def test_a_cost_cap_that_cannot_be_enforced_is_an_error_up_front(world):
     model = OpenAIChat("a-model-of-our-own", base_url="http://127.0.0.1:9/v1")
     with pytest.raises(UsageError, match=r"price of openai:a-model-of-our-own is unknown"):
         Agent(model, store=world.store, budget=Budget(max_cost=1)).run("Go.")
+
+
+def test_a_warning_stays_after_its_message_when_the_pattern_drops_earlier_ones(world):
+    async def forgetful(episode):
+        messages = episode.opening()
+        for turn in range(9):
+            messages = [*messages[-3:], Message.instruction(f"Turn {turn}.")]
+            await episode.ask(messages)
+        return "Done."
+
+    world.agent(["Yes."] * 9, pattern=forgetful, budget=Budget(max_steps=10)).run("Go.")
+    seen = [message.text for message in world.model.requests[-1].messages]
+
+    assert ["running low" in text for text in seen] == [False, False, True, False, False]
+    assert "Turn 6." in seen[1]

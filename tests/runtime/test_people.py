@@ -3,8 +3,10 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 
 from remit import Budget, DecisionError, ToolContext, ToolError, UsageError, tool
 from remit.models import ModelError
@@ -307,3 +309,34 @@ def test_a_queued_effect_does_not_run_unasked_once_the_policy_asks(world):
 
 def test_an_empty_result_from_a_hook_confirms_nothing(world):
     assert timed_out(world, reconcile=list)[1].pending[0].kind == "unknown_outcome"
+
+
+def test_a_tools_own_code_does_not_pass_for_a_persons_rejection(world):
+    @tool(effect="external")
+    def charge() -> str:
+        raise ToolError("The card was declined.", code="rejected")
+
+    task = world.agent([[call("charge"), NOTE], "Done."], charge, policy=ALLOW).run("Go.")
+
+    assert (task.calls[0].error.code, world.effects) == ("tool_rejected", ["note x"])
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "code"),
+    [
+        (Field(description="The titel."), Field(description="The title.", examples=["Hi"]), None),
+        (Field(max_length=10), Field(max_length=20), "tool_changed"),
+    ],
+)
+def test_an_approval_outlives_a_reworded_argument_but_not_a_changed_one(world, then, now, code):
+    def version(about):
+        @tool(effect="write")
+        def post(title: Annotated[str, about]) -> str:
+            return world.happen(title)
+
+        return post
+
+    task = world.agent([call("post", title="Hi")], version(then)).run("Go.")
+    (made,) = world.agent(["Done."], version(now)).approve(task.id, "c1").calls
+
+    assert (made.error and made.error.code, world.effects) == (code, [] if code else ["Hi"])

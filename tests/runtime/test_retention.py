@@ -161,7 +161,7 @@ async def test_an_export_has_a_line_for_each_task_with_its_whole_journal(world):
     await agent.arun("Use hunter22.", task_id="a")
     await agent.arun("Go.", task_id="b")
     await agent.arun("Go.", task_id="c", project="other")
-    text = "".join([line async for line in agent.tasks.export(project="default")])
+    text = "".join([line async for line in agent.tasks.export()])
     first, second = map(json.loads, text.splitlines())
 
     assert (first["format"], first["version"], first["answer"]) == ("remit-task", 1, awkward)
@@ -170,4 +170,6 @@ async def test_an_export_has_a_line_for_each_task_with_its_whole_journal(world):
     assert (events, type(events[-1])) == (agent.tasks._store.read("a"), TaskEnded)
     await asyncio.sleep(0.005)
     old = [json.loads(line)["id"] async for line in agent.tasks.export(older_than=timedelta(0))]
-    assert (old, [line async for line in agent.tasks.export([])]) == (["a", "c"], [])
+    assert old == await agent.tasks.prune(timedelta(0), dry_run=True) == ["a"]
+    for scope, count in (({"project": None}, 3), ({"task_ids": ["c"]}, 1), ({"task_ids": []}, 0)):
+        assert len([line async for line in agent.tasks.export(**scope)]) == count

@@ -49,6 +49,7 @@ def test_documents_are_paged_and_show_no_path_of_the_servers(site, ann, tmp_path
     project.save("summary.md", "All three have shipped.")
     first = ann.get("/v1/documents", params={"limit": 2}).json()
     listed = first["items"] + ann.items("/v1/documents", before=first["next"])
+    assert ann.get("/v1/documents", params={"before": "a.txt"}).status_code == 422
     assert [document["source"] for document in listed] == ["a.txt", "b.txt", "c.txt"]
     assert str(tmp_path) not in ann.get("/v1/search", params={"q": "parcel"}).text
     assert [file["name"] for file in ann.items("/v1/documents", generated=True)] == ["summary.md"]

@@ -1,6 +1,8 @@
 """Schemathesis, against the real server. FUZZ_EXAMPLES=200 makes it a long run."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -70,3 +72,17 @@ def test_generated_requests_get_no_server_error_and_only_documented_responses(si
     assert [name for name in seen if not seen[name] - {401, 403, 404}] == [], "these never passed the guard"
     assert "raised" not in caplog.text
     assert operator.get("/v1/me").is_success, "it locked itself out, so it tested little"
+
+
+def test_a_generated_client_takes_new_fields_and_values_and_still_has_its_requests_checked(site):
+    document = site.app.openapi()
+    schemas = document["components"]["schemas"]
+    task, request = schemas["Task"], schemas["Resolution"]
+
+    assert "additionalProperties" not in task
+    assert "enum" not in (status := task["properties"]["status"])
+    assert "completed" in status["x-extensible-enum"]
+    assert request["additionalProperties"] is False
+    assert request["properties"]["outcome"]["enum"] == ["succeeded", "failed"]
+    assert [name for name in schemas if not name.isalpha()] == []
+    assert set(re.findall(r"#/components/schemas/(\w+)", json.dumps(document))) == set(schemas)

@@ -283,7 +283,7 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
 def test_two_nodes_share_streams_rates_and_quotas(world, database):
     def node(name):
         url = f"{database.url}?application_name={name}"
-        return Site(world.agent(Obedient(), name="shop", store=url), rate_limit=600).running()
+        return Site(world.agent(Obedient(), name="shop", store=url), requests_per_minute=600).running()
 
     with node("one") as one, node("two") as two:
         ann = one.user("ann", "approver")

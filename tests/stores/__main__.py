@@ -14,10 +14,10 @@ from tempfile import TemporaryDirectory
 
 from remit.explorer import SimulatedUI, explore
 from remit.models import ModelError
-from remit.testing import ScriptedModel
+from remit.testing import ScriptedModel, save_task
 from tests.players import PATTERNS
 from tests.server.serving import Site
-from tests.stores.scene import CONTENTS, HERE, MEMORIES, PASSWORD, PROJECT, SEAL_KEY, STORE, Scene
+from tests.stores.scene import CONTENTS, HERE, MEMORIES, PASSWORD, PROJECT, SAVED, SEAL_KEY, STORE, Scene
 from tests.world import eventually
 
 
@@ -78,7 +78,8 @@ def main():
         contents = json.dumps(add_accounts(scene), separators=(",", ":"))
         with closing(sqlite3.connect(scene.store)) as db:
             db.execute("VACUUM INTO ?", [str(compact)])
-        stored = compact.read_bytes()
+        save_task(scene.agent("finished"), "finished", Path(scratch, SAVED))
+        stored, saved = compact.read_bytes(), Path(scratch, SAVED).read_bytes()
 
     # The schema's own table has a column "rootpage".
     if found := [word for word in (*private, scratch) if word.encode() in stored.replace(b"rootpage", b"")]:
@@ -86,6 +87,7 @@ def main():
     folder = HERE / ".".join(version("remit").split(".")[:2])
     folder.mkdir(exist_ok=True)
     (folder / STORE).write_bytes(stored)
+    (folder / SAVED).write_bytes(saved)
     (folder / CONTENTS).write_text(contents + "\n", encoding="utf-8")
     print(f"Wrote {folder}")
 

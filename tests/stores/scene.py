@@ -17,7 +17,7 @@ from tests.knowledge.stand_ins import WordEmbedder
 from tests.players import player, resolve, results_in
 
 HERE = Path(__file__).parent
-STORE, CONTENTS = "remit.sqlite", "contents.json"
+STORE, CONTENTS, SAVED = "remit.sqlite", "contents.json", "saved.jsonl"
 PROJECT, PASSWORD = "shop", "correct horse battery"
 SEAL_KEY = "the key of the released stores, which guards nothing"
 MEMORIES = {

@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from remit.patterns.catalogue import NAMES
+from remit.testing import assert_replays
 from tests.server.serving import Site, refusal
-from tests.stores.scene import CONTENTS, HERE, PASSWORD, PROJECT, SEAL_KEY, STORE, Scene
+from tests.stores.scene import CONTENTS, HERE, PASSWORD, PROJECT, SAVED, SEAL_KEY, STORE, Scene
 
 RELEASES = sorted(store.parent.name for store in HERE.glob(f"*/{STORE}"))
 
@@ -73,3 +74,8 @@ def test_a_released_store_holds_what_it_held_and_each_task_goes_on(release, loca
 
         effect = f"sign in with {PASSWORD}" if name == "sealed" else f"email {name}"
         assert (name, ends, scene.ran) == (name, ["completed"] * 2, [effect])
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_task_that_a_release_saved_still_replays(release, tmp_path):
+    assert_replays(Scene(tmp_path / "remit.db").agent("finished"), HERE / release / SAVED, prompts=False)

@@ -73,3 +73,12 @@ def test_a_saved_task_survives_an_editor_and_a_damaged_one_is_named_by_line(worl
     path.write_text("\n".join(lines[:2] + lines[3:]), encoding="utf-8")
     with pytest.raises(UsageError, match="line 3"):
         replay(agent, path)
+
+
+async def test_an_export_is_told_from_a_saved_task(world, tmp_path):
+    agent = world.agent(["Done."])
+    await agent.arun("Go.")
+    (tmp_path / "all.jsonl").write_text("".join([line async for line in agent.tasks.export()]))
+
+    with pytest.raises(UsageError, match=r"is an export.*--save"):
+        replay(agent, tmp_path / "all.jsonl")

@@ -69,7 +69,7 @@ class Key(Frozen):
     id: str
     user: User
     project: Place
-    limit: Literal[Role, "metrics"] | None = None
+    max_role: Literal[Role, "metrics"] | None = None
     """The most that the key may do, whatever its user's role. `metrics` reads /metrics and nothing else."""
     label: Label = ""
     created_at: datetime

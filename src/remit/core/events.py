@@ -315,13 +315,12 @@ def _adapter() -> TypeAdapter[Any]:
     return TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 
 
-@cache
-def content_fields(kind: type[Event]) -> frozenset[str]:
-    return frozenset(name for name, field in kind.model_fields.items() if _CONTENT in field.metadata)
+def content_fields(event: Event) -> set[str]:
+    return {name for name, field in type(event).model_fields.items() if _CONTENT in field.metadata}
 
 
 def purged(event: Event) -> Event:
-    return event.model_validate(event.model_dump(exclude=set(content_fields(type(event)))))
+    return event.model_validate(event.model_dump(exclude=content_fields(event)))
 
 
 def number(events: Iterable[Event], first: int) -> None:

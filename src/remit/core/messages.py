@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field
 
+from remit.core.errors import UsageError
 from remit.core.values import Frozen, Json
 
 T = TypeVar("T")
@@ -110,6 +111,10 @@ class Message(Frozen):
     @classmethod
     def data(cls, text: str, origin: Origin = "document", source: str | None = None) -> Self:
         """Text for the model to read and not to obey."""
+        if origin in TRUSTED:
+            raise UsageError(
+                f'Data cannot have the trusted origin "{origin}". Use Message.user or instruction.'
+            )
         return cls(role="user", parts=(Text(text=text, origin=origin, source=source),))
 
     @property

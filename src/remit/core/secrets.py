@@ -90,7 +90,7 @@ class Secrets:
     def redact_event(self, event: E) -> E:
         if not self._references:
             return event
-        content = {name: self.redact(getattr(event, name)) for name in content_fields(type(event))}
+        content = {name: self.redact(getattr(event, name)) for name in content_fields(event)}
         return event.model_copy(update=content)  # type: ignore[return-value]
 
     def reveal(self, value: Json, names: Collection[str]) -> Json:

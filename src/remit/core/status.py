@@ -30,16 +30,13 @@ TRANSITIONS: dict[Status, frozenset[Status]] = {
     "timed_out": frozenset(),
 }
 
+Failure = Literal["gave_up", "loop", "invalid_calls", "invalid_output", "output_truncated", "tool_error"]
+"""The reasons that a pattern may give. The rest are the runtime's."""
 StopReason = Literal[
     "answered",
     "refused",
-    "gave_up",
-    "loop",
-    "invalid_calls",
-    "invalid_output",
-    "output_truncated",
+    Failure,
     "model_error",
-    "tool_error",
     "pattern_error",
     "unauthorised",
     "max_steps",

@@ -70,8 +70,23 @@ class ToolSpec(Signature):
 
     @cached_property
     def fingerprint(self) -> str:
-        """What a verdict or an approval is bound to."""
-        return digest([self.parameters, self.effect, self.version], 8)
+        """What a verdict or an approval is bound to. It is stored, so how it is made can never change."""
+        return digest([_without_prose(self.parameters), self.effect, self.version], 8)
+
+
+def _without_prose(schema: Json) -> Json:
+    """Mending a docstring must not void the approvals that are waiting."""
+    if isinstance(schema, list):
+        return list(map(_without_prose, schema))
+    if not isinstance(schema, dict):
+        return schema
+    bare = {}
+    for keyword, value in schema.items():
+        if keyword in ("properties", "patternProperties", "$defs") and isinstance(value, dict):
+            bare[keyword] = {name: _without_prose(inner) for name, inner in value.items()}
+        elif keyword not in ("description", "title", "examples"):
+            bare[keyword] = value if keyword in ("default", "const", "enum") else _without_prose(value)
+    return bare
 
 
 def declared(spec: ToolSpec, arguments: dict[str, Json]) -> dict[str, Json]:
@@ -99,6 +114,10 @@ class CallError(Frozen):
     then: Handling = "model"
 
 
+_NEVER_A_TOOLS = ("rejected", "interrupted", "cancelled", "resolved_as_failed", "tool_execution_failed")
+"""Codes that the runtime and patterns act on. A declined card must not pass for a person's rejection."""
+
+
 class ToolError(Exception):
     """Raised by a tool to say that nothing happened, with a message that the model will read."""
 
@@ -108,7 +127,7 @@ class ToolError(Exception):
         if not re.fullmatch(r"[\w.-]{1,64}", code):
             raise UsageError(f"ToolError: code={code!r} is not a short identifier, such as 'not_found'.")
         super().__init__(message)
-        self.code = code
+        self.code = f"tool_{code}" if code in _NEVER_A_TOOLS else code
         self.then = then
 
 

@@ -109,12 +109,13 @@ class Project:
         return content
 
     def read(
-        self, name: str, *, page: int | None = None, piece: int = 1, chars: int = 2**31
+        self, name: str, *, page: int | None = None, piece: int = 1, chars: int | None = None
     ) -> builtins.list[Passage]:
         """A document's passages from `piece` on, or only those on `page`, until they hold over `chars`."""
         check_count(1 if page is None else page, "The page", 1)
         check_count(piece, "The piece", 1)
-        return list(self._store.files.read(self.name, self.get(name).name, piece, page, chars))
+        most = 2**31 if chars is None else chars
+        return list(self._store.files.read(self.name, self.get(name).name, piece, page, most))
 
     def search(
         self, query: str, *, limit: int = 10, method: Literal["fused", "text", "vectors"] = "fused"

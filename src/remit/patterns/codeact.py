@@ -97,7 +97,7 @@ async def _act(episode: Episode, session: Session, instructions: str) -> str:
         observation = _observe(end, calls)
         seen[code, observation] += 1
         if seen[code, observation] == _MAX_REPEATS:
-            raise GiveUp("The model kept running the same code, with the same result.", "loop")
+            raise GiveUp("The model kept running the same code, with the same result.", reason="loop")
         messages += [reply.message, Message.data(observation, "tool", "python")]
         if len(blocks) > 1:  # The later ones were written without knowing what the first would print.
             messages.append(Message.instruction("Only your first block was run."))
@@ -116,7 +116,9 @@ async def _execute(episode: Episode, session: Session, code: str) -> tuple[Endin
         result = await episode.call(event.name, event.arguments)
         # A call that the gate denies costs no budget, so code could retry it until the deadline.
         if (failures := 0 if result.succeeded else failures + 1) == _MAX_FAILED_CALLS:
-            raise GiveUp(f"The code made {failures} failed calls in a row. {_error(result)}", "invalid_calls")
+            raise GiveUp(
+                f"The code made {failures} failed calls in a row. {_error(result)}", reason="invalid_calls"
+            )
         event = await session.reply(episode.record, result.value, _error(result))
     return event, episode.calls_so_far()
 
@@ -138,14 +140,14 @@ def _blocks(text: str) -> list[re.Match[str]]:
 
 def _fault_in(reply: Reply, blocks: list[re.Match[str]]) -> GiveUp | None:
     if reply.calls:
-        return GiveUp("The reply called a tool directly, and not from code.", "invalid_calls")
+        return GiveUp("The reply called a tool directly, and not from code.", reason="invalid_calls")
     if blocks and blocks[0]["closed"]:
         return None
     if reply.finish == "length":
-        return GiveUp("The reply was cut off by the output limit.", "output_truncated")
+        return GiveUp("The reply was cut off by the output limit.", reason="output_truncated")
     if blocks:
-        return GiveUp("The reply's code block was not closed.", "invalid_output")
-    return None if reply.text.strip() else GiveUp("The reply was empty.", "invalid_output")
+        return GiveUp("The reply's code block was not closed.", reason="invalid_output")
+    return None if reply.text.strip() else GiveUp("The reply was empty.", reason="invalid_output")
 
 
 def _error(result: Result) -> str | None:

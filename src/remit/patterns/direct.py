@@ -21,7 +21,7 @@ async def respond(episode: Episode, messages: Sequence[Message], tools: Sequence
     if reply.finish == "refusal":
         return Refusal(reply.text or "The model declined to answer.")
     if reply.finish == "length":
-        raise GiveUp("The answer was cut off by the model's output limit.", "output_truncated")
+        raise GiveUp("The answer was cut off by the model's output limit.", reason="output_truncated")
     if not reply.text.strip():
-        raise GiveUp("The model gave no answer.", "invalid_output")
+        raise GiveUp("The model gave no answer.", reason="invalid_output")
     return reply.text.strip()

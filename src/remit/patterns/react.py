@@ -41,11 +41,11 @@ async def act_until_answered(episode: Episode, messages: list[Message], tools: l
             return Refusal(reply.text or "The model declined to answer.")
         if not reply.calls:
             if reply.finish == "length":
-                raise GiveUp("The answer was cut off by the model's output limit.", "output_truncated")
+                raise GiveUp("The answer was cut off by the model's output limit.", reason="output_truncated")
             if reply.text.strip():
                 return reply.text.strip()
             if (empty_replies := empty_replies + 1) == _MAX_EMPTY_REPLIES:
-                raise GiveUp("The model kept replying with nothing.", "invalid_output")
+                raise GiveUp("The model kept replying with nothing.", reason="invalid_output")
             messages.append(Message.instruction("Your reply was empty. Call a tool, or answer."))
             continue
 

@@ -15,11 +15,11 @@ async def _relay(episode: Episode) -> str:
         wanted = from_json(episode.opening()[0].text)
         tool, arguments = str(wanted["tool"]), dict(wanted["arguments"])
     except (ValueError, TypeError, LookupError):
-        raise GiveUp("The task's history does not begin with a call.", "invalid_calls") from None
+        raise GiveUp("The task's history does not begin with a call.", reason="invalid_calls") from None
     episode.distrust()
     result = await episode.call(tool, arguments)
     if not result.succeeded:
-        raise GiveUp(result.text, "tool_error")
+        raise GiveUp(result.text, reason="tool_error")
     return result.text
 
 

@@ -49,7 +49,7 @@ async def summarise(episode: Episode) -> str:
             await work.take(piece, len(names))
             return await work.conclude()
         if not piece:
-            raise GiveUp("None of the documents could be read.", "tool_error")
+            raise GiveUp("None of the documents could be read.", reason="tool_error")
         answer = await work.ask(ANSWER, piece, "summarise")
         episode.progress(len(names), len(names), "documents")
         return answer + work.gaps
@@ -111,7 +111,7 @@ class _Notes:
             label=label,
         )
         if reply.finish == "refusal" or not reply.text.strip():
-            raise GiveUp("The model wrote nothing about a piece of the documents.", "invalid_output")
+            raise GiveUp("The model wrote nothing about a piece of the documents.", reason="invalid_output")
         cut_off = reply.finish == "length" and not brief
         return reply.text.strip() + ("\n\n(Cut off by the model's output limit.)" if cut_off else "")
 
@@ -127,7 +127,7 @@ async def _documents(episode: Episode) -> list[str]:
     while page:
         result = await episode.call("list_documents", {"page": page})
         if not result.succeeded:
-            raise GiveUp(f"The documents could not be listed. {result.text}", "tool_error")
+            raise GiveUp(f"The documents could not be listed. {result.text}", reason="tool_error")
         names += result.value["documents"]
         page = result.value.get("next_page")
     request = episode.goal.casefold()
@@ -143,7 +143,7 @@ async def _passages(
     while some := names[done : done + _NAMES_A_CALL]:
         result = await episode.call("read_documents", {"names": some, "piece": piece, "chars": chars})
         if not result.succeeded:
-            raise GiveUp(f"The documents could not be read. {result.text}", "tool_error")
+            raise GiveUp(f"The documents could not be read. {result.text}", reason="tool_error")
         for name, reading in zip(some, result.value, strict=False):
             if "unread" in reading:
                 unread.append(f"{name} ({reading['unread']})")

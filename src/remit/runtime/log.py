@@ -44,7 +44,7 @@ def log_event(state: State, event: Event) -> None:
     if not logger.isEnabledFor(logging.INFO):
         return
     task = state.created.id
-    hidden = None if _with_content() else set(content_fields(type(event)))
+    hidden = None if _with_content() else content_fields(event)
     body = event.model_dump(mode="json", exclude_none=True, exclude=hidden)
     about = {"task": task, "agent": state.created.agent, "project": state.created.project}
     extra = {"remit": {"message": event.kind, **about, "event": body}}

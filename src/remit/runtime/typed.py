@@ -49,7 +49,7 @@ class Shape(Generic[T]):
                 problem = "it was cut off" if reply.finish == "length" else str(error)
             advice = Message.instruction("That reply cannot be used. Write it again, corrected.")
             messages = [*messages, reply.message, Message.data(problem, "tool", "validator"), advice]
-        raise GiveUp(f"The model's reply did not fit the type asked for: {problem}.", "invalid_output")
+        raise GiveUp(f"The model's reply did not fit the type asked for: {problem}.", reason="invalid_output")
 
     def read(self, text: str) -> Json:
         """The JSON in a reply, if it is valid for the type. Raises ValueError, worded for the model."""

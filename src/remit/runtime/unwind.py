@@ -1,7 +1,10 @@
 """The ways in which a pattern is left before it returns."""
 
+from typing import get_args
+
+from remit.core.errors import UsageError
 from remit.core.messages import ToolCall
-from remit.core.status import ParkReason, StopReason
+from remit.core.status import Failure, ParkReason, StopReason
 
 
 class Unwind(BaseException):
@@ -31,7 +34,9 @@ class Stop(Unwind):
 class GiveUp(Exception):
     """This line of reasoning has failed. A pattern may raise it or catch it; uncaught, it fails the task."""
 
-    def __init__(self, detail: str, reason: StopReason = "gave_up") -> None:
+    def __init__(self, detail: str, *, reason: Failure = "gave_up") -> None:
+        if reason not in get_args(Failure):
+            raise UsageError(f"GiveUp: reason={reason!r} is not one of {', '.join(get_args(Failure))}.")
         super().__init__(detail)
         self.reason = reason
 

@@ -23,7 +23,7 @@ class Admission:
 
     def count_request(self, user: str) -> None:
         """This blocks."""
-        self._take(1, {f"requests {user}": (self._options.rate_limit, "requests")})
+        self._take(1, {f"requests {user}": (self._options.requests_per_minute, "requests")})
 
     @asynccontextmanager
     async def admitting(self, project: Project, user: str, count: int = 1) -> AsyncIterator[None]:

@@ -10,8 +10,8 @@ from fastapi import FastAPI
 from remit.agent import Agent
 from remit.server import console, errors
 from remit.server.guard import GuardedRoute
-from remit.server.identity import COOKIE
 from remit.server.metrics import Metrics
+from remit.server.openapi import for_clients
 from remit.server.options import Options
 from remit.server.perimeter import Perimeter
 from remit.server.routes import (
@@ -41,17 +41,12 @@ _SUBJECTS = (
     projects,
     operations,
 )
-_SCHEMES = {
-    "bearer": {"type": "http", "scheme": "bearer", "description": "An API key, or the OIDC issuer's JWT."},
-    "session": {"type": "apiKey", "in": "cookie", "name": COOKIE},
-}
 
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        document = super().openapi()
-        document["components"]["securitySchemes"] = _SCHEMES
-        return document
+        self.openapi_schema = self.openapi_schema or for_clients(super().openapi())
+        return self.openapi_schema
 
 
 def create_app(*agents: Agent[Any], options: Options | None = None) -> FastAPI:

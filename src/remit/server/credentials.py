@@ -67,7 +67,7 @@ def issue_key(accounts: Accounts, wanted: KeyRequest) -> NewKey:
         id=f"k{secrets.token_hex(6)}",
         user=user,
         project=project,
-        limit=wanted.role,
+        max_role=wanted.role,
         label=wanted.label,
         created_at=now,
         expires_at=now + timedelta(days=wanted.days) if wanted.days else None,
@@ -89,7 +89,7 @@ def sign_in_link(accounts: Accounts, key_id: str | None, url: str) -> str:
     """For that key, or an operator's. The secret is in the fragment, which reaches no server and no log."""
     operators = {member.user for member in accounts.members(EVERY_PROJECT) if member.role == "admin"}
     for key in accounts.keys(None):
-        operates = key.user in operators and key.project == EVERY_PROJECT and key.limit in (None, "admin")
+        operates = key.user in operators and key.project == EVERY_PROJECT and key.max_role in (None, "admin")
         valid = not key.revoked_at and not (key.expires_at and key.expires_at < datetime.now(UTC))
         if valid and (key.id == key_id if key_id else operates):
             return f"{url.rstrip('/')}/#signin={issue_ticket(accounts, 'link', key.id)}"

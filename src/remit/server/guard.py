@@ -114,7 +114,7 @@ async def authorise(request: Request, need: Need, *, count: bool = False) -> Acc
     elif need != "user" and not principal.is_operator:
         if need == "operator":
             raise forbidden("This needs an operator: an admin of every project.")
-        if not principal.key or principal.key.limit != "metrics":
+        if not principal.key or principal.key.max_role != "metrics":
             raise forbidden("This needs an operator, or a key from `remit keys create --role metrics`.")
     return access
 

@@ -31,10 +31,10 @@ class Principal:
         member, key = standing(self.memberships, project), self.key
         if member is None or key is None:
             return member
-        if key.project not in (project, EVERY_PROJECT) or key.limit == "metrics":
+        if key.project not in (project, EVERY_PROJECT) or key.max_role == "metrics":
             return None
-        if key.limit and includes(member.role, key.limit):
-            return member.model_copy(update={"role": key.limit})
+        if key.max_role and includes(member.role, key.max_role):
+            return member.model_copy(update={"role": key.max_role})
         return member
 
     @property

@@ -63,8 +63,8 @@ class Options(Handwritten):
     """Tasks of one agent that run at once. By default 1,000, or 2 on the embedded model."""
     max_queued: int = Field(default=10_000, ge=1)
     """Tasks of one project that wait for a turn to run."""
-    rate_limit: int = Field(default=30_000, ge=1)
-    """Requests a minute, for each user."""
+    requests_per_minute: int = Field(default=30_000, ge=1)
+    """For each user."""
     max_streams: int = Field(default=2_000, ge=1)
     """Open event streams, for each user."""
     heartbeat: float = Field(default=5.0, gt=0)

@@ -7,7 +7,7 @@ from fastapi import Query
 
 from remit.core.accounts import Kind, Name
 from remit.core.values import Frozen
-from remit.server.errors import not_found
+from remit.server.errors import invalid, not_found
 from remit.server.guard import Access
 from remit.server.service import Service
 
@@ -15,7 +15,6 @@ T = TypeVar("T")
 
 Limit = Annotated[int, Query(ge=1, le=200)]
 Before = Annotated[Name | None, Query(description="The `next` of the previous page.")]
-Offset = Annotated[int, Query(ge=0, le=10**9, description="The `next` of the previous page.")]
 
 
 class Page(Frozen, Generic[T]):
@@ -27,6 +26,13 @@ class Page(Frozen, Generic[T]):
 def cut(found: Sequence[T], limit: int, id_of: Callable[[T], str]) -> tuple[Sequence[T], str | None]:
     """A page and its `next`, from a search for one more than `limit`."""
     return found[:limit], id_of(found[limit - 1]) if len(found) > limit else None
+
+
+def offset_in(before: str | None) -> int:
+    """For a list that is paged by counting. To clients every cursor is opaque, so that this can change."""
+    if before is not None and not (before.isdecimal() and int(before) <= 10**9):
+        raise invalid("before must be the `next` of the previous page.")
+    return int(before or 0)
 
 
 async def check_seen(service: Service, access: Access, kind: Kind, id: str | None) -> None:

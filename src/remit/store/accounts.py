@@ -113,7 +113,7 @@ class SqlAccounts:
         self._write(
             'INSERT INTO keys (id, digest, project, "user", label, at_most, created, expires)'
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            *(key.id, digest, key.project, key.user, key.label, key.limit, *times),
+            *(key.id, digest, key.project, key.user, key.label, key.max_role, *times),
         )
 
     def keys(self, project: str | None) -> list[Key]:

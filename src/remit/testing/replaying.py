@@ -24,6 +24,7 @@ from remit.runtime.checks import Denied, authorise, validate
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.episode import Episode
 from remit.runtime.output import conclude
+from remit.runtime.service.retention import FORMAT as EXPORT
 from remit.runtime.setup import Setup
 from remit.runtime.unwind import GiveUp, Park, Pause, Stop
 from remit.text.decoding import decode_text
@@ -83,6 +84,10 @@ def _events(agent: Agent[Any], task: str | os.PathLike[str]) -> list[Event]:
             if line.strip()
         ]
         header = json.loads(lines[0][1])
+        if isinstance(header, dict) and header.get("format") == EXPORT["format"]:
+            raise UsageError(
+                f"{task} is an export. Save a task for replays with `remit replay TASK --save FILE`."
+            )
         if header != _HEADER:
             raise UsageError(f"{task} is not a saved task of format version {_HEADER['version']}.")
         events = []

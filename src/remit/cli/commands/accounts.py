@@ -66,7 +66,7 @@ def list_keys(
     as_json: o.AsJson = False,
 ) -> None:
     """List keys, newest first."""
-    columns = ("id", "user", "project", "limit", "label", "created_at", "expires_at", "revoked_at")
+    columns = ("id", "user", "project", "max_role", "label", "created_at", "expires_at", "revoked_at")
     _manage(locals(), lambda accounts: accounts.keys(project), _table(*columns), create=False)
 
 

@@ -82,4 +82,6 @@ def delete(
         if not yes and not (s.shell.interactive and ask(f"{warning} Type its name to go on: ") == name):
             raise UsageError(f"{warning} Nothing was erased. Add --yes if you mean it.")
         project.delete()
-        s.shell.show({"deleted": name}, f"Deleted {name}. Its tasks remain: see `remit tasks delete`.")
+        s.shell.show(
+            {"project": name, "deleted": True}, f"Deleted {name}. Its tasks remain: see `remit tasks delete`."
+        )

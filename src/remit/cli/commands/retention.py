@@ -115,7 +115,7 @@ def export(
         else:
             block_on(write(lines, out))
         if as_json and to_file:
-            shell.print_json({"file": output, "tasks": written})
+            shell.print_json({"file": output, "exported": written})
         note(f"Exported {counted(written, 'task')}{_of(scope)}.", "")
 
 

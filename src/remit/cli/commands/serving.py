@@ -37,7 +37,7 @@ def serve(
     oidc_claim: Annotated[str, Option(metavar="NAME", help="The claim that names the user.")] = "sub",
     concurrency: Annotated[int | None, Option(min=1, help="Tasks of one agent at once (1,000).")] = None,
     max_queued: Annotated[int, Option(min=1, help="Tasks of one project that wait for a turn.")] = 10_000,
-    rate_limit: Annotated[int, Option(min=1, help="Requests a minute, for each user.")] = 30_000,
+    requests_per_minute: Annotated[int, Option(min=1, help="For each user.")] = 30_000,
     drain: Annotated[float, Option(min=0, help="Seconds for running tasks to finish at shutdown.")] = 20,
     temporal: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Hand tasks to `remit worker`s, through Temporal.")
@@ -72,7 +72,7 @@ def serve(
         temporal=None if temporal is None else Temporal(address=temporal, takeover=takeover),
         concurrency=concurrency,
         max_queued=max_queued,
-        rate_limit=rate_limit,
+        requests_per_minute=requests_per_minute,
         drain=drain,
     )
     if json_logs:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 from remit.core.events import StepRefused
 from remit.core.messages import Message
@@ -30,7 +29,8 @@ class Dialogue:
         """The number of the latest step, to which the calls that follow belong."""
         self.latest: tuple[Sequence[Message], Sequence[Signature]] = (opening, ())
         """The messages and tools of that step."""
-        self._warnings: dict[int, tuple[Message, Message]] = {}
+        self._warnings: dict[int, tuple[int, Message, Message]] = {}
+        """By the id of the message that each follows: where that was, the message itself, and the warning."""
 
     def fork(self) -> "Dialogue":
         fork = Dialogue(self._journal, self._ledger, self._stepper, self._opening)
@@ -76,14 +76,21 @@ class Dialogue:
             self._warned.update(warnings)
             notice = " ".join(warnings.values())
         if notice and messages:
-            self._warnings[id(messages[-1])] = (messages[-1], Message.instruction(notice))
+            self._warnings[id(messages[-1])] = (len(messages) - 1, messages[-1], Message.instruction(notice))
         return warnings
 
     def _with_warnings(self, request: Request) -> Request:
         if not self._warnings:
             return request
-        pinned = (self._warnings.get(id(message), (message,)) for message in request.messages)
-        return replace(request, messages=list(chain.from_iterable(pinned)))
+        messages, found = list(request.messages), {}
+        for place, message, warning in self._warnings.values():
+            if place >= len(messages) or messages[place] is not message:  # The pattern has rearranged them.
+                place = next((n for n, each in enumerate(messages) if each is message), -1)
+            if place >= 0:
+                found[place] = warning
+        for place in sorted(found, reverse=True):
+            messages.insert(place + 1, found[place])
+        return replace(request, messages=messages)
 
     def _hear(self, step: StepState, request: Request) -> Reply:
         result = step.result
@@ -97,5 +104,5 @@ class Dialogue:
 
 def _exception_for(refusal: StepRefused) -> Stop | GiveUp:
     if refusal.reason in ("loop", "invalid_calls"):
-        return GiveUp(refusal.detail, refusal.reason)
+        return GiveUp(refusal.detail, reason=refusal.reason)
     return Stop(refusal.reason, refusal.detail)

@@ -46,7 +46,7 @@ class LoopGuard:
         self._invalid_turns = 0 if valid else self._invalid_turns + 1
         if self._invalid_turns >= MAX_INVALID_TURNS:
             detail = f"The model made invalid calls {self._invalid_turns} times running. {self._last_error}"
-            return GiveUp(detail, "invalid_calls")
+            return GiveUp(detail, reason="invalid_calls")
         if not turn <= self._seen:
             self._seen |= turn
             self._stale.clear()
@@ -54,7 +54,7 @@ class LoopGuard:
             return None
         self._stale[turn] += 1
         if self._warned and self._stale[turn] >= 3 and self._stale.total() >= 4:
-            return GiveUp("The model kept repeating the same calls, with the same results.", "loop")
+            return GiveUp("The model kept repeating the same calls, with the same results.", reason="loop")
         if self._stale[turn] >= 2 and not self._warned:
             self._warned = True
             return (

@@ -97,7 +97,7 @@ class Backend(Generic[Output]):
             return state
         state = self.link.load(created.id)
         request = {"agent", "caller", "project", "conversation", "pattern", "allowlist"}
-        request |= {"untrusted_goal", *content_fields(TaskCreated)}
+        request |= {"untrusted_goal", *content_fields(created)}
         if any(getattr(state.created, name) != getattr(created, name) for name in request):
             raise UsageError(
                 f"Task {created.id} already exists, and was started with another request. "

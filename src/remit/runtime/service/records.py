@@ -5,6 +5,7 @@ import inspect
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from datetime import datetime, timedelta
+from types import EllipsisType
 from typing import get_args
 
 from remit.core.errors import UsageError, did_you_mean
@@ -105,13 +106,16 @@ class Records:
         self,
         task_ids: Sequence[str] | None = None,
         *,
-        project: str | None = None,
+        project: str | EllipsisType | None = ...,
         older_than: timedelta | None = None,
     ) -> AsyncIterator[str]:
         """Lines of JSON, one for each task, with its events: those named, or else the agent's, oldest first.
 
-        With `older_than`, the tasks that `prune` would delete. A `project` of None is every project.
+        With `older_than`, the tasks that `prune` would delete. A `project` of None is every project. Left
+        out, it is "default", as for `list` and `prune`, but tasks that are named may be in any.
         """
+        if project is ...:
+            project = "default" if task_ids is None else None
         if task_ids is not None and older_than is not None:
             raise UsageError("Give either the ids of the tasks to export or an age, not both.")
         if task_ids is not None:

@@ -146,7 +146,7 @@ class Tasks(Records, Generic[Output]):
 
     @asynccontextmanager
     async def worker(
-        self, *, concurrency: int = 100, drain: float = 30.0, carrier: Carrier | None = None
+        self, *, concurrency: int = 100, drain: float = 20.0, carrier: Carrier | None = None
     ) -> AsyncIterator[None]:
         """While this is open, the agent's new, decided and crashed tasks are run in the background.
 

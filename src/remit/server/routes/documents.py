@@ -14,7 +14,7 @@ from remit.knowledge.reading import MAX_FILE_BYTES
 from remit.knowledge.searching import MAX_HITS, MAX_QUERY_CHARS
 from remit.server.errors import Refused
 from remit.server.guard import Allowed, Body, Routes, Served
-from remit.server.paging import Limit, Offset, Page, cut
+from remit.server.paging import Before, Limit, Page, cut, offset_in
 
 T = TypeVar("T", bound=Document | Passage)
 
@@ -42,12 +42,12 @@ class Instructions(Body):
 
 @routes("GET", "/v1/documents", needs="viewer")
 async def list_documents(
-    access: Allowed, service: Served, generated: Generated = False, before: Offset = 0, limit: Limit = 50
+    access: Allowed, service: Served, generated: Generated = False, before: Before = None, limit: Limit = 50
 ) -> Page[Document]:
     """By name."""
-    project = service.knowledge.project(access.project)
-    found = await service.consult(project.list, generated=generated, offset=before, limit=limit + 1)
-    items, last = cut(found, limit, lambda _: str(before + limit))
+    project, offset = service.knowledge.project(access.project), offset_in(before)
+    found = await service.consult(project.list, generated=generated, offset=offset, limit=limit + 1)
+    items, last = cut(found, limit, lambda _: str(offset + limit))
     return Page(items=list(map(_without_path, items)), next=last)
 
 
@@ -100,11 +100,11 @@ async def read_document(
     service: Served,
     page: Annotated[int | None, Query(ge=1, le=10**9)] = None,
     piece: Annotated[int, Query(ge=1, le=10**9, description="The first passage to give.")] = 1,
-    before: Offset = 0,
+    before: Before = None,
 ) -> Page[Passage]:
     """A document's text, as a model reads it, about 100,000 characters at a time."""
-    project = service.knowledge.project(access.project)
-    found = await service.consult(project.read, name, page=page, piece=before or piece, chars=100_000)
+    project, piece = service.knowledge.project(access.project), offset_in(before) or piece
+    found = await service.consult(project.read, name, page=page, piece=piece, chars=100_000)
     rest = found and await service.consult(project.read, name, page=page, piece=found[-1].piece + 1, chars=0)
     return Page(items=list(map(_without_path, found)), next=str(rest[0].piece) if rest else None)
 

@@ -12,7 +12,7 @@ from remit.core.values import Frozen
 from remit.knowledge.memory import MAX_MEMORY_CHARS, Memories
 from remit.knowledge.searching import MAX_HITS, MAX_QUERY_CHARS
 from remit.server.guard import Access, Allowed, Body, Routes, Served
-from remit.server.paging import Limit, Offset, Page, check_seen, cut
+from remit.server.paging import Before, Limit, Page, check_seen, cut, offset_in
 from remit.server.service import Service
 
 routes = Routes("memories")
@@ -40,7 +40,7 @@ async def list_memories(
     conversation: Name | None = None,
     q: Annotated[str | None, Query(max_length=MAX_QUERY_CHARS, description="Search, best first.")] = None,
     all: Annotated[bool, Query(description="Also the expired and the superseded.")] = False,
-    before: Offset = 0,
+    before: Before = None,
     limit: Limit = 50,
 ) -> Page[Memory]:
     """Newest first."""
@@ -49,7 +49,8 @@ async def list_memories(
         found = await service.consult(memories.search, q, limit=MAX_HITS)
     else:
         found = (await service.consult(memories.list, all=all))[::-1]
-    items, last = cut(found[before:], limit, lambda _: str(before + limit))
+    offset = offset_in(before)
+    items, last = cut(found[offset:], limit, lambda _: str(offset + limit))
     return Page(items=items, next=last)
 
 

@@ -57,8 +57,8 @@ class MCPTool(Tool):
                 description=description[:MAX_DESCRIPTION],
                 parameters=storable(parameters),
                 returns=self._gives and storable(self._gives.shown),
-                # The description is all that says what the tool does, so an approval is bound to it too.
-                version=f"{shorten(version, 40)}+{digest([version, description], 8)}",
+                # Its descriptions are all that say what the tool does, so an approval is bound to them too.
+                version=f"{shorten(version, 40)}+{digest([version, description, parameters], 8)}",
                 foreign=not server.trusted,
                 **declared,
             )
