@@ -219,6 +219,24 @@ def test_it_returns_to_each_page_that_a_script_routed_to_and_knows_what_wrote():
     assert [e.wrote for e in result.experiences if "Star" in str(e.action)] == [True] * 3
 
 
+def test_it_repeats_what_opened_a_page_when_the_way_back_there_has_closed():
+    def button(path, name):
+        return f"<form method=post action={path}><button>{name}</button></form>"
+
+    def order(request):
+        basket.clear()
+        return "<h1>Thanks</h1>"
+
+    basket, home = [], (303, "", {"Location": "/"})
+    checkout = f"<h1>Checkout</h1>{button('/post', 'By post')}{button('/van', 'By van')}"
+    pages = {"/": f"{button('/add', 'Add')}<a href=/checkout>Checkout</a>", "/post": order, "/van": order}
+    pages |= {"/add": lambda _: basket.append(1) or home, "/checkout": lambda _: checkout if basket else home}
+    with serving(pages) as site:
+        result = explore(site.url, max_steps=30)
+
+    assert (paths(site), result.stop_reason) == (set(pages), "exhausted")
+
+
 def test_the_second_run_to_a_goal_gives_at_once_the_values_that_the_first_had_to_work_out():
     menu = "<nav><a href=/a>A</a> <a href=/b>B</a> <a href=/form>C</a></nav>"
     form = "<form method=post action=/send><label>Code <input name=code></label><button>Send</button></form>"

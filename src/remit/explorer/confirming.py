@@ -154,9 +154,7 @@ def _as_possible(action: Action, screen: Screen | None) -> Action | None:
     """A link is followed by its address, whatever it now says, and is opened if it is not there."""
     if follows_link(action.last):
         wanted, address = action.last, action.last.leads_to or "/"
-        links = [
-            c for c in (screen.controls if screen else ()) if c.role == "link" and c.leads_to is not None
-        ]
+        links = [c for c in (screen.controls if screen else ()) if c.role == "link" and c.leads_to]
         same = sorted((c for c in links if c.leads_to == address), key=lambda link: link.name != wanted.name)
         # What a replay creates gets a new id.
         same += [
