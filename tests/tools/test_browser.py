@@ -10,6 +10,7 @@ from remit.config import load_agent
 from remit.testing import ScriptedModel, call
 from remit.tools import browser_tools
 from tests.explorer.pages import needs_chromium, serving
+from tests.world import eventually
 
 FORM = """<form method=post action=/in><input aria-label=User name=user>
     <input type=password aria-label=Password name=word>
@@ -79,6 +80,55 @@ def test_only_the_task_that_tried_to_leave_is_told_so(control):
 
         assert "problem" not in bystander.result()
         assert leaver["problem"].startswith(f"It leads to {other.url},") and other.asked == []
+
+
+ORDERS = """<h1>Orders</h1><p id=clock></p><p>All of today's.</p><p>Newest first.</p><table></table><script>
+    const add = name => document.querySelector("table").insertRow(0).innerHTML =
+        `<td>${name}<td><button onclick="remove_('${name}', this)">Delete</button>`;
+    const remove_ = (name, button) => { button.closest("tr").remove(); fetch("/gone/" + name) };
+    ["c", "b", "a"].forEach(add);
+    new EventSource("/news").onmessage = function (event) { add(event.data); this.close(); fetch("/shown") };
+    setInterval(() => clock.innerText = Date.now(), 500);
+    </script>"""
+OPEN, READ = call("browser_open", url="/"), call("browser_read")
+SECOND, THIRD = (call("browser_click", control=f'button "Delete" #{n}') for n in (2, 3))
+
+
+def deleted(site):
+    return [path.removeprefix("/gone/") for path, _ in site.asked if path.startswith("/gone/")]
+
+
+@needs_chromium
+def test_a_click_is_refused_if_the_rows_moved_while_it_waited_for_approval():
+    arrived = threading.Event()
+
+    def news(request):
+        arrived.wait(60)
+        return 200, "data: new\n\n", {"Content-Type": "text/event-stream"}
+
+    with serving({"/": ORDERS, "/news": news}) as site:
+        model = ScriptedModel([OPEN, SECOND, READ, THIRD, "Done."])
+        agent = Agent(model, tools=browser_tools([site.url]), policy={"browser_open": "allow"})
+        task = agent.run("Delete b.")
+        arrived.set()
+        eventually(lambda: "/shown" in dict(site.asked))
+        for _ in range(2):
+            task = agent.approve(task.id, task.pending[0].id)
+
+    assert ([made.error and made.error.code for made in task.calls], deleted(site)) == (
+        [None, "stale", None, None],
+        ["b"],
+    )
+
+
+@needs_chromium
+def test_a_click_is_refused_if_an_earlier_one_of_the_same_reply_moved_the_rows():
+    first = call("browser_click", control='button "Delete"')
+    with serving({"/": ORDERS, "/news": lambda request: (204, "")}) as site:
+        model = ScriptedModel([OPEN, [first, SECOND], "Done."])
+        task = Agent(model, tools=browser_tools([site.url]), policy={"*": "allow"}).run("Delete a and b.")
+
+    assert (task.calls[-1].error.code, deleted(site)) == ("stale", ["a"])
 
 
 def test_the_tools_can_be_declared_in_a_file_and_only_reading_runs_unasked(tmp_path):

@@ -49,6 +49,8 @@ class ToolContext(TaskContext[Deps]):
     """Given to a tool that has a parameter of this type. The model neither sees nor sets it."""
 
     call_id: str
+    step: int | None = None
+    """The number of the step that proposed the call. The calls of one reply share it."""
     idempotency_key: str
     """The same on every attempt of this call, in any process, and different for every other call."""
     trusted_arguments: Container[str] = field(default=(), repr=False)

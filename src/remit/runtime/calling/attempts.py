@@ -98,6 +98,7 @@ class Attempts:
         context = ToolContext(
             **vars(self._task),
             call_id=call.id,
+            step=call.proposal.step,
             idempotency_key=str(key),
             trusted_arguments=CleanArguments(journal.state.provenance, call),
             progress=progress,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from remit.core.caller import ToolContext
-from remit.core.errors import UsageError, did_you_mean
+from remit.core.errors import UsageError
 from remit.core.screens import PASSWORD, Control, Screen, Step, step_on
 from remit.core.secrets import Secrets
 from remit.core.tool import Tool, ToolError
@@ -48,12 +48,12 @@ def browser_tools(
     async def open_page(url: str, context: ToolContext) -> Page:
         if origin_of(address := allowed[0] + url if url.startswith("/") else url) not in allowed:
             raise ToolError(f"Only pages of {', '.join(allowed)} can be opened.", code="permission_denied")
-        return await desk.act(context, lambda screen: [Step(verb="open", leads_to=address)], opens=True)
+        return await desk.act(context, [Step(verb="open", leads_to=address)])
 
     @tool(effect="read", name=f"{name}_read", **terms)
     async def read(context: ToolContext) -> Page:
         """Look at the open page again."""
-        return await desk.act(context, lambda screen: [])
+        return await desk.act(context, [])
 
     @tool(effect="external", name=f"{name}_click", **terms)
     async def click(control: str, context: ToolContext, confirm: bool = False) -> Page:
@@ -62,16 +62,13 @@ def browser_tools(
         Args:
             confirm: Say yes if the page then asks a question in a dialog.
         """
-        return await desk.act(
-            context, lambda screen: [step_on(_find(screen, control), "click")], agree=confirm
-        )
+        return await desk.operate(context, control, lambda found, _: [step_on(found, "click")], agree=confirm)
 
     @tool(effect="external", name=f"{name}_fill", **terms)
     async def fill(control: str, text: str, context: ToolContext, enter: bool = False) -> Page:
         """Type text into a field, or choose the option with that text, and then press Enter if asked."""
 
-        def steps(screen: Screen) -> list[Step]:
-            found = _find(screen, control)
+        def steps(found: Control, screen: Screen) -> list[Step]:
             kind = found.field.type if found.field else None
             if kind in (None, "pw", "checkbox", "radio", "file"):
                 advice = f"use {name}_password" if kind == "pw" and password else "it takes no text from you"
@@ -79,34 +76,22 @@ def browser_tools(
             first = step_on(found, "select" if kind == "select" else "type", text)
             return [first, step_on(found, "enter")] if enter else [first]
 
-        return await desk.act(context, steps)
+        return await desk.operate(context, control, steps)
 
     @tool(effect="external", name=f"{name}_back", **terms)
     async def back(context: ToolContext) -> Page:
         """Go back a page, or close a new tab."""
-        return await desk.act(context, lambda screen: [Step(verb="back")])
+        return await desk.act(context, [Step(verb="back")])
 
     @tool(effect="external", name=f"{name}_password", **terms)
     async def type_password(control: str, context: ToolContext) -> Page:
         """Type the user's password into a password field."""
 
-        def steps(screen: Screen) -> list[Step]:
-            found = _find(screen, control)
+        def steps(found: Control, screen: Screen) -> list[Step]:
             if not found.field or found.field.type != "pw" or origin_of(screen.url) != allowed[0]:
                 raise ToolError(f"{found} is not a password field of {allowed[0]}.", code="permission_denied")
             return [step_on(found, "type", PASSWORD)]
 
-        return await desk.act(context, steps)
+        return await desk.operate(context, control, steps)
 
     return [open_page, read, click, fill, back, *([type_password] if password else [])]
-
-
-def _find(screen: Screen, wanted: str) -> Control:
-    """By its label on the screen that the model last saw, or by its name alone if that is unique."""
-    by_label = {str(control): control for control in screen.controls}
-    named = [control for control in screen.controls if control.name == wanted.strip().strip("\"'")]
-    if found := by_label.get(wanted.strip()) or by_label.get(wanted.strip().replace("'", '"')):
-        return found
-    if len(named) == 1:
-        return named[0]
-    raise ToolError(f"The page has no control {wanted}{did_you_mean(wanted, by_label)}", code="not_found")
