@@ -196,6 +196,8 @@ def _use_wal(db: sqlite3.Connection) -> None:
 
 
 def _keep_private(path: Path) -> None:
+    if os.name != "posix":  # On Windows a mode says nothing of who may read: the folder's permissions do.
+        return
     for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
         with suppress(FileNotFoundError):
             mode = file.stat().st_mode
