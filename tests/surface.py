@@ -36,9 +36,6 @@ HEADER = """\
 OPAQUE = {"Carrier", "FunctionTool", "Reranker", "Store", "Tool", "ToolSource"}
 """Types whose values are only passed along."""
 
-INTERNAL = {}
-"""Members that have no underscore only because remit's other layers use them."""
-
 MADE_BY_REMIT = {"Episode", "Intent", "Memories", "Pattern", "Progress", "Project", "Result", "Tasks"}
 MADE_BY_REMIT |= {"Decision", "Outcome", "Simulation", "Situation"}
 """Their constructors are not public."""
@@ -110,7 +107,7 @@ class Library:
         if kind.__name__ in OPAQUE:
             return
         bases = [base for base in kind.__mro__ if base.__module__.startswith("remit")]
-        seen = {member for base in bases for member in self.internal_members(base)}
+        seen = set()
 
         def is_new(member):
             fresh = not member.startswith(("_", "model_config")) and member not in seen
@@ -142,9 +139,6 @@ class Library:
                     yield f"{name}.{member}: {self.show(getter.__annotations__['return'])}{settable}"
                 elif callable(value := getattr(value, "__func__", value)):
                     yield from self.signature(f"{name}.{member}", value)
-
-    def internal_members(self, kind):
-        return (each.partition(".")[2] for each in INTERNAL if each.startswith(f"{kind.__name__}."))
 
     def signature(self, name, function):
         returns = self.show(inspect.signature(function).return_annotation)

@@ -1,6 +1,6 @@
 """What is public has to keep working for good. surface.txt lists it."""
 
-from tests.surface import INTERNAL, SNAPSHOT, Library, surface
+from tests.surface import SNAPSHOT, surface
 
 REGENERATE = "To accept this, run: scripts/uv run python -m tests.surface"
 
@@ -25,13 +25,3 @@ def test_the_public_surface_is_the_one_that_was_promised():
             *added,
         ]
     )
-
-
-def test_every_member_that_is_kept_out_of_it_exists():
-    library = Library()
-    list(library.lines())
-    kinds = {
-        base.__name__: base for kind in [*library.classes.values(), *library.reached] for base in kind.__mro__
-    }
-    for kind, member in (each.split(".") for each in INTERNAL):
-        assert member in {*dir(kinds[kind]), *kinds[kind].__annotations__}
