@@ -26,11 +26,13 @@ def test_the_printed_command_carries_the_task_on_from_any_folder(cli, tmp_path):
     ran = cli(*RUN)
     assert (ran.status, ran.out, cli.sent) == (3, "", [])
 
-    for _ in range(2):
+    for repeat in (False, True):
         done = cli(
             *ran.suggested("approve"), "--by", "bob", "--arguments", '{"to": "cy"}', "--json", cwd=tmp_path
         )
         assert (done.status, done.json["calls"][0]["decided_by"], cli.sent) == (0, "bob", ["cy"])
+        assert ("already recorded" in done.err) == repeat
+    assert "proposed " in cli("show", done.json["id"], *ran.suggested("approve")[3:]).out
 
 
 def test_a_rejected_call_shows_as_not_done_whatever_the_model_says(cli):

@@ -20,6 +20,7 @@ def test_documents_are_added_searched_downloaded_and_removed(cli):
 
     hit = cli("docs", "search", 'what\'s "walrus" sleep?', "--project", "zoo", "--json").json[0]
     assert (hit["source"], hit["page"], hit["text"]) == (str(folder / "zoo.pdf"), 2, "The walrus sleeps.")
+    assert "use --project: zoo." in cli("docs", "search", "walrus").out
     shown = cli("docs", "search", "shouts", "--project", "zoo").out
     assert "[bold]walrus" in shown and "\x1b" not in shown
 

@@ -43,6 +43,7 @@ def test_a_model_that_will_not_stop_calling_is_asked_again_without_tools(world):
     assert task.answer == "Ann's."
     assert "find_order(" not in json.dumps(bodies[-1])
     assert "ann@example.com" in json.dumps(bodies[-1])
+    assert "<tool_" in bodies[-1]["stop"]
 
 
 def test_calls_that_are_cut_off_never_run(world):

@@ -16,7 +16,7 @@ from remit.cli.views.tasks import next_steps, summary
 from remit.cli.views.trace import Trace
 from remit.core.errors import RemitError, StoreError, UsageError
 from remit.core.status import ENDED, RUNNABLE
-from remit.core.task import Task
+from remit.core.task import Task, moment
 from remit.internals import backend_of
 from remit.runtime.concurrency.blocking import block_on
 from remit.runtime.journal.writer import Observer
@@ -88,6 +88,8 @@ class Invocation:
                     raise
                 problem = error
         task: Task[Any] = block_on(decide(tasks) if decide else tasks.get(task_id))
+        if decide and task.updated_at == moment(state.updated):
+            note("That decision was already recorded. It counts once.")
         try:
             if problem and task.status in RUNNABLE:
                 self._flags = ["--agent", "FILE.py:NAME"]

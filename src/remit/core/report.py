@@ -91,9 +91,21 @@ def _classify(call: CallState) -> tuple[str, str]:
         return "observed", "It succeeded late, after the model had been told that it failed."
     if call.outcome == "succeeded":
         confirmed = f"Confirmed by {call.resolution.by}. " if call.resolution else ""
-        return "observed", confirmed + (problem or ("" if call.value is None else as_text(call.value)))
+        return "observed", confirmed + _edits(call) + (
+            problem or ("" if call.value is None else as_text(call.value))
+        )
     if call.outcome == "unknown" or call.in_flight:
         return "unknown", problem or "It started, and no outcome is recorded yet."
     if call.attempts or (call.error and call.error.code == "agent_failed"):
         return "failed", problem
     return "not_done", problem or ("Waiting for approval." if call.needs_approval else "Not started yet.")
+
+
+def _edits(call: CallState) -> str:
+    """The answer may well describe the call as the model proposed it."""
+    changed = {k: v for k, v in call.arguments.items() if v != call.proposal.arguments.get(k)}
+    return (
+        f"{call.decision.by} changed it to {shorten(as_text(changed), 100)}. "
+        if call.decision and changed
+        else ""
+    )

@@ -48,6 +48,8 @@ class Call(Frozen):
     effect: Effect | None
     arguments: dict[str, Json]
     """Normalised, and as edited by the approver: the ones that ran."""
+    proposed_arguments: dict[str, Json] | None
+    """What the model asked for, if the approver changed it."""
     decision: Literal["allowed", "denied", "undecided", "approved", "edited", "rejected"]
     decided_by: str
     outcome: Outcome | None
@@ -91,7 +93,7 @@ class Pending(Frozen):
     effect: Effect | None = None
     arguments: dict[str, Json] | None = None
     message: str | None = None
-    """The question, or why the call needs a person."""
+    """The question, or why the call needs a person. None if policy simply says to ask."""
     origins: dict[str, str] = Field(default_factory=dict)
     """For an approval: where each argument came from, in words."""
 
@@ -252,6 +254,7 @@ def view_call(call: CallState) -> Call:
         tool=proposal.tool,
         effect=proposal.effect,
         arguments=call.arguments,
+        proposed_arguments=proposal.arguments if call.edited else None,
         decision=decision,
         decided_by=call.decision.by if call.decision else "policy",
         outcome=call.outcome,

@@ -106,8 +106,8 @@ class SqlJournal:
         if not isinstance(task_id, str):
             return UsageError(f"Give the task's id, such as task.id, and not a {type(task_id).__name__}.")
         return TaskNotFound(
-            f"There is no task {task_id!r} in {self.location}. Check the id and the store; "
-            "`remit tasks` lists what a store has."
+            f"There is no task {task_id!r} in {self.location}. "
+            "Check the id, and that this is the store that the task was started in."
         )
 
     def _damaged(self, task_id: str, cause: str) -> StoreError:

@@ -1,11 +1,14 @@
 """`remit docs`: a project's documents, and the files that its tasks generated."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from remit.cli import options as o
 from remit.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from remit.knowledge import Knowledge
 
 commands = Typer()
 docs = Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -79,7 +82,11 @@ def list_(
             )
             for f in files
         )
-        empty = f"The project {project} has no {'generated files' if generated else 'documents'}."
+        empty = (
+            f"The project {project} has no generated files."
+            if generated
+            else _no_documents(s.knowledge, project)
+        )
         s.shell.show(
             files, listing(("name", "size", "added", "task" if generated else "source"), rows, empty=empty)
         )
@@ -107,7 +114,7 @@ def search(
             note(hits.notice, "yellow")
         page = styled(*(part for hit in hits for part in ((hit.cite, "bold"), f"\n{hit.text}\n\n")))
         page.rstrip()
-        empty = "No match." if searched.count() else f"The project {project} has no documents."
+        empty = "No match." if searched.count() else _no_documents(s.knowledge, project)
         s.shell.show(list(hits), page if hits else empty)
 
 
@@ -185,3 +192,13 @@ def reindex(
             count = held.reindex(fresh=fresh, on_progress=show)
         text = f"Embedded {counted(count, 'passage')} with {held.embedder}." if count else "Nothing to embed."
         s.shell.show({"embedded": count, "embedder": held.embedder}, text)
+
+
+def _no_documents(knowledge: "Knowledge", project: str) -> str:
+    others = [name for name in knowledge.projects() if name != project]
+    hint = (
+        f" For another, use --project: {', '.join(others[:10])}{', ...' * (len(others) > 10)}."
+        if others
+        else ""
+    )
+    return f"The project {project} has no documents.{hint}"

@@ -203,6 +203,7 @@ def task_page(task: Task[Any], store: str, full: bool) -> RenderableType:
         yield styled(
             (f"  {call.id} {call.tool}  ", "cyan"), outcome, ("  " + ", ".join(filter(None, facts)), "dim")
         )
+        yield from field("proposed", as_text(call.proposed_arguments) if call.proposed_arguments else "", 4)
         yield from field("input", "" if task.purged else as_text(call.arguments), 4)
         yield from field("output", "" if call.result is None else as_text(call.result), 4)
         yield from field("error", f"{call.error.code} {call.error.message}" if call.error else "", 4)

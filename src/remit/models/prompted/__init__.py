@@ -83,7 +83,7 @@ async def complete_prompted(request: Request, on_delta: OnDelta | None, send: Se
         facts = [
             plain for plain, original in zip(messages, request.messages, strict=True) if not original.calls
         ]
-        bare = replace(bare, messages=_joined([*facts, closing]))
+        bare = replace(bare, messages=_joined([*facts, closing]), settings=settings)
     return _added_up([*replies, await send(bare, on_delta)])
 
 

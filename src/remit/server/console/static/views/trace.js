@@ -95,6 +95,7 @@ function callView(call) {
           call.attempts > 1 && plural(call.attempts, "attempt"),
           call.seconds != null && duration(call.seconds),
         ),
+        call.proposed_arguments && block("As proposed", call.proposed_arguments),
         block("Arguments", call.arguments),
         call.result != null && block("Result", call.result),
         call.error && block(`Error: ${call.error.code}`, call.error.message),
