@@ -16,6 +16,8 @@ from remit.core.errors import UsageError, needs_extra
 from remit.core.model import Model, OnDelta, Reply, Request, Settings
 
 _DEFAULTS = Settings(temperature=0, max_output_tokens=1024)
+# Threads that spin are a little faster on an idle machine, and several times slower on a busy one.
+_SHARING = {"OMP_WAIT_POLICY": "passive"}
 
 
 class LocalModel(Model):
@@ -70,7 +72,7 @@ class _Server:
             [sys.executable, "-P", "-m", "remit.models.local.serve", source, f"{context_window}", f"{slots}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+            env=_SHARING | os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
             start_new_session=True,
         )
         atexit.register(self._stop, os.getpid())
