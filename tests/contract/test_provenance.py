@@ -12,7 +12,7 @@ def test_the_journal_holds_each_calls_arguments_decision_decider_outcome_and_tim
     assert (read.arguments, read.decision, read.decided_by) == ({"order_id": 7}, "allowed", "policy")
     assert (sent.arguments, sent.decision, sent.decided_by) == ({"to": "b", "body": "hello"}, "edited", "bob")
     assert (read.proposed_arguments, sent.proposed_arguments) == (None, {"to": "a", "body": "hello"})
-    assert task.report.observed[-1].detail == 'bob changed it to {"to": "b"}. ok'
+    assert task.report.observed[-1].detail == 'bob changed it to {"to":"b"}. ok'
     assert (sent.outcome, sent.result, world.effects) == ("succeeded", "ok", ["email b hello"])
     assert read.proposed_at <= read.started_at <= sent.started_at
     assert sent.proposed_at <= sent.started_at

@@ -114,7 +114,7 @@ class CallError(Frozen):
     then: Handling = "model"
 
 
-_NEVER_A_TOOLS = ("rejected", "interrupted", "cancelled", "resolved_as_failed", "tool_execution_failed")
+_NEVER_A_TOOLS = ("rejected", "interrupted", "cancelled", "resolved_as_failed")
 """Codes that the runtime and patterns act on. A declined card must not pass for a person's rejection."""
 
 
