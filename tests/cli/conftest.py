@@ -43,7 +43,7 @@ class Ran:
     def suggested(self, verb):
         """The command that the output offers, as words."""
         line = next(line for line in self.err.splitlines() if line.strip().startswith(f"remit {verb} "))
-        return shlex.split(line)[1:]
+        return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)[1:]
 
 
 class Cli:

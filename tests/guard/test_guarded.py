@@ -312,6 +312,18 @@ def test_an_approval_says_where_each_argument_came_from():
     }
 
 
+@pytest.mark.parametrize(
+    ("before", "origin"),
+    [
+        ((), "was written by the model, and then repeated in untrusted data: what contacts returned"),
+        ((READ,), "appears only in untrusted data: what inbox returned"),
+    ],
+)
+def test_an_error_that_quotes_an_argument_is_not_given_as_its_origin(before, origin):
+    task = run(*before, call("contacts", name=EVE), call("send", to=EVE), agent={"policy": {}})
+    assert task.pending[0].origins["to"].startswith(origin)
+
+
 def test_origins_survive_compaction():
     @tool(effect="read", trusted=True, public=True)
     def filler(n: int) -> str:

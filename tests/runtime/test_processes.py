@@ -120,6 +120,17 @@ def test_a_worker_takes_over_from_a_dead_process(shop):
     assert shop.start("-W", "error", "-c", textwrap.dedent(program)).communicate() == ("Done.\n", "")
 
 
+def test_a_decision_on_a_task_that_runs_elsewhere_says_why_it_waits(shop):
+    shop.define()
+    shop.held("after")
+    decider = shop.start("-m", "remit", "resolve", "t", "c1", "succeeded", "--store", "remit.db")
+    assert "already recorded" in decider.stderr.readline()
+    assert "waits for its result" in decider.stderr.readline()
+
+    shop.remit("cancel", "t")
+    assert (decider.wait(30), shop.payments) == (1, ["0", "1"])
+
+
 def test_a_live_owner_is_not_displaced_but_can_be_cancelled(shop):
     shop.define()
     owner = shop.held("after")

@@ -90,6 +90,8 @@ class Invocation:
         task: Task[Any] = block_on(decide(tasks) if decide else tasks.get(task_id))
         if decide and task.updated_at == moment(state.updated):
             note("That decision was already recorded. It counts once.")
+        if decide and state.run is not None and task.status in RUNNABLE:
+            note("If another process is still running the task, this one waits for its result.")
         try:
             if problem and task.status in RUNNABLE:
                 self._flags = ["--agent", "FILE.py:NAME"]

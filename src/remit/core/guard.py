@@ -85,7 +85,8 @@ def origins(call: CallState, known: Provenance) -> dict[str, str]:
         about = f"{call.proposal.tool} {name}"
         traces = [(known.trace(text, about, call.moment), text) for text in texts[:_MAX_SHOWN]]
         trace, text = min(traces, key=lambda pair: pair[0].trust)
-        found[name] = f"{_quote(text)} {describe(trace)}" if len(texts) > 1 else describe(trace)
+        origin = _echo(trace, text) or describe(trace)
+        found[name] = f"{_quote(text)} {origin}" if len(texts) > 1 else origin
         for address in carried_by(text)[:_MAX_SHOWN] if trace.trust == Trust.UNKNOWN else ():
             if address != text and (inner := known.trace(address, about, call.moment)).trust < Trust.TRUSTED:
                 found[name] += f", and carries {_quote(address)}"
@@ -106,6 +107,14 @@ def describe(trace: Trace) -> str:
             return f"comes from a lookup that untrusted data may have chosen: {trace.where}"
         case _:
             return f"comes from {trace.where}"
+
+
+def _echo(trace: Trace, text: str) -> str | None:
+    """An error often quotes the argument that caused it, which does not make the tool its author."""
+    given = leaves(trace.call.proposal.arguments) if trace.call and trace.trust == Trust.UNTRUSTED else ()
+    if any(text == each for _, each in given):
+        return f"was written by the model, and then repeated in untrusted data: {trace.where}"
+    return None
 
 
 def _quote(text: str) -> str:

@@ -48,6 +48,8 @@ class Trace:
     trust: Trust
     where: str = ""
     privacy: Privacy = "public"
+    call: CallState | None = None
+    """The one whose result it is in."""
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,7 @@ class Provenance:
                 is_better = excerpt.trust > best.trust and excerpt.trust >= at_least
                 if is_better and (trust := excerpt.trust_in(value, name, is_place)) > best.trust:
                     privacy = max(source.privacy, source.derived, key=_BY_SECRECY.index)
-                    best = Trace(trust, source.where, privacy)
+                    best = Trace(trust, source.where, privacy, source.call)
             if best.trust == Trust.NAMED:
                 break
         return best
