@@ -2,10 +2,13 @@
 
 import asyncio
 import sys
+from contextlib import asynccontextmanager
 
 import psutil
 import pytest
 
+from remit.sandbox import monty
+from remit.sandbox.interpreter import Sandbox
 from remit.sandbox.session import Request
 from tests.sandbox.kinds import descendants, is_running, only_bubblewrap, unrecorded
 
@@ -99,6 +102,28 @@ async def test_cancelling_busy_code_leaves_no_process(open_session):
     await session.aclose()
     assert processes
     assert await survivors(processes) == []
+
+
+async def test_a_cancellation_does_not_cut_the_closing_of_monty_short(monkeypatch):
+    closing, closed = asyncio.Event(), []
+
+    @asynccontextmanager
+    async def slow_to_close(pid):
+        yield
+        closing.set()
+        await asyncio.sleep(0.05)
+        closed.append(pid)
+
+    async def use():
+        async with monty.launch(Sandbox("monty", 20, 64, 500), print):
+            pass
+
+    monkeypatch.setattr(monty, "_dying_with_us", slow_to_close)
+    using = asyncio.create_task(use())
+    await closing.wait()
+    using.cancel()
+    await asyncio.wait([using])
+    assert (using.cancelled(), len(closed)) == (True, 1)
 
 
 HOST = f"""

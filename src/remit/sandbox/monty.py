@@ -21,7 +21,7 @@ async def launch(sandbox: Sandbox, on_print: Callable[[str], None]) -> AsyncIter
         "max_suspensions": 2**31,  # Every look at the clock is one. The task's budget caps the calls.
     }
     policy: monty.OSPolicy = {"datetime": "call_host", "sleep": "call_host", "random_start": {"seed": 0}}
-    async with AsyncExitStack() as stack:
+    async with _closed_to_the_end(AsyncExitStack()) as stack:
         try:
             mounts = [
                 stack.enter_context(
@@ -39,6 +39,19 @@ async def launch(sandbox: Sandbox, on_print: Callable[[str], None]) -> AsyncIter
         if os.name == "posix" and session.worker_pid:
             await stack.enter_async_context(_dying_with_us(session.worker_pid))
         yield _Monty(session, mounts, sandbox, on_print)
+
+
+@asynccontextmanager
+async def _closed_to_the_end(stack: AsyncExitStack) -> AsyncIterator[AsyncExitStack]:
+    """On Windows, cancelling Monty while it waits for its worker's exit can deadlock the whole process."""
+    try:
+        yield stack
+    finally:
+        closing = asyncio.create_task(stack.aclose())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await asyncio.wait([closing])
 
 
 @asynccontextmanager
