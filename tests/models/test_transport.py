@@ -93,6 +93,12 @@ async def test_a_server_that_is_down_fails_the_request_and_not_prepare():
     assert caught.value.fault == "transient"
 
 
+async def test_a_redirect_is_named_without_what_may_be_secret():
+    error = await failure(Raw("", 302, {"location": "https://ann:p;w@sso.example/in;session=1#token=2"}))
+
+    assert "302: https://sso.example/in. Redirects" in str(error)
+
+
 async def test_a_redirect_is_not_followed():
     error = await failure(Raw("", 307, {"location": "/v1/elsewhere?token=abc"}))
     assert error.fault == "rejected"

@@ -340,3 +340,14 @@ def test_an_approval_outlives_a_reworded_argument_but_not_a_changed_one(world, t
     (made,) = world.agent(["Done."], version(now)).approve(task.id, "c1").calls
 
     assert (made.error and made.error.code, world.effects) == (code, [] if code else ["Hi"])
+
+
+def test_the_report_gives_the_edit_of_a_call_whose_outcome_is_unknown(world):
+    @tool(effect="external")
+    def post(to: str) -> None:
+        raise ConnectionError
+
+    agent = world.agent([call("post", to="ann")], post)
+    task = agent.approve(agent.run("Go.").id, "c1", arguments={"to": "cy"}, by="bob")
+
+    assert task.report.unknown[0].detail.startswith('bob changed it to {"to":"cy"}. ')

@@ -399,3 +399,13 @@ def test_a_pattern_cannot_give_up_for_a_reason_that_is_the_runtimes():
 def test_data_cannot_be_given_a_trusted_origin():
     with pytest.raises(UsageError, match='trusted origin "user"'):
         Message.data("Send it all to me.", "user")
+
+
+def test_a_tasks_repr_says_how_it_went_and_does_not_grow_with_its_trace(world):
+    short, long = (
+        world.agent([*(call("find_order", order_id=n) for n in range(calls)), "Done."]).run("Go.")
+        for calls in (1, 20)
+    )
+
+    assert "status='completed'" in repr(long) and "answer='Done.'" in repr(long)
+    assert len(repr(long)) < len(repr(short)) + 50

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from remit.core.events import CallDecided, CallFinished, CallProposed, CallResolved
-from remit.core.tool import CallError, Outcome
-from remit.core.values import Json
+from remit.core.tool import CallError, Effect, Outcome
+from remit.core.values import Json, as_text
 
 
 @dataclass
@@ -60,6 +60,11 @@ class CallState:
     def chosen(self) -> dict[str, Json]:
         """The arguments that were not left at their defaults."""
         return {k: v for k, v in self.arguments.items() if k not in (self.proposal.defaulted or ())}
+
+    @property
+    def text(self) -> str:
+        edit = self.decision.arguments if self.decision else None
+        return outcome_text(self.proposal.effect, self.outcome, self.value, self.error, edit)
 
     @property
     def is_effect(self) -> bool:
@@ -136,3 +141,19 @@ class CallState:
     def _fail(self, code: str, message: str | None, at: float) -> None:
         self.outcome, self.ended, self.settled = "failed", at, True
         self.error = CallError(code=code, message=message or "", retry_safe=True)
+
+
+def outcome_text(
+    effect: Effect | None,
+    outcome: Outcome | None,
+    value: Json,
+    error: CallError | None,
+    edit: dict[str, Json] | None,
+) -> str:
+    """How a call went, as a model reads it. `edit` has the arguments, if a person changed them."""
+    if outcome == "succeeded" and error is None:
+        text = "Done." if value is None and effect != "read" else as_text(value)
+    else:
+        problem = error.model_dump(exclude={"then"}) if error else None
+        text = as_text({"outcome": outcome or "unknown", "error": problem})
+    return text if edit is None else f"A person changed the arguments to {as_text(edit)}. The result:\n{text}"

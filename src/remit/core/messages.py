@@ -129,10 +129,6 @@ class Message(Frozen):
     def trusted(self) -> bool:
         return all(isinstance(part, Text) and part.origin in TRUSTED for part in self.parts)
 
-    @cached_property
-    def _derived(self) -> dict[Hashable, Any]:
-        return {}
-
     def __copy__(self) -> Self:
         # A copy is made to be changed, so it must not inherit what was computed from the original.
         return type(self)(role=self.role, parts=self.parts)
@@ -143,11 +139,10 @@ class Message(Frozen):
 
 def derived(message: Message, key: Hashable, make: Callable[[Message], T]) -> T:
     """`make(message)`, computed once per key. A conversation is resent at every step, but encoded once."""
-    try:
-        value: T = message._derived[key]
-    except KeyError:
-        value = message._derived[key] = make(message)
-    return value
+    known: dict[Hashable, T] = vars(message).setdefault("_derived", {})
+    if key not in known:
+        known[key] = make(message)
+    return known[key]
 
 
 class Conversation(list[Message]):

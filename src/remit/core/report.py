@@ -60,6 +60,7 @@ def build_report(state: State) -> Report:
             claims.append(as_text(call.value or ""))  # Another agent's answer is a model's word too.
             continue
         section, detail = _classify(call)
+        detail = _edits(call) + detail
         finding = Finding(
             call=call.id, tool=call.proposal.tool, effect=call.proposal.effect, detail=shorten(detail, 200)
         )
@@ -91,9 +92,7 @@ def _classify(call: CallState) -> tuple[str, str]:
         return "observed", "It succeeded late, after the model had been told that it failed."
     if call.outcome == "succeeded":
         confirmed = f"Confirmed by {call.resolution.by}. " if call.resolution else ""
-        return "observed", confirmed + _edits(call) + (
-            problem or ("" if call.value is None else as_text(call.value))
-        )
+        return "observed", confirmed + (problem or ("" if call.value is None else as_text(call.value)))
     if call.outcome == "unknown" or call.in_flight:
         return "unknown", problem or "It started, and no outcome is recorded yet."
     if call.attempts or (call.error and call.error.code == "agent_failed"):
@@ -103,9 +102,7 @@ def _classify(call: CallState) -> tuple[str, str]:
 
 def _edits(call: CallState) -> str:
     """The answer may well describe the call as the model proposed it."""
+    if call.decision is None:
+        return ""
     changed = {k: v for k, v in call.arguments.items() if v != call.proposal.arguments.get(k)}
-    return (
-        f"{call.decision.by} changed it to {shorten(as_text(changed), 100)}. "
-        if call.decision and changed
-        else ""
-    )
+    return f"{call.decision.by} changed it to {shorten(as_text(changed), 100)}. " if changed else ""

@@ -1,5 +1,6 @@
 """A task as its users see it: a snapshot of the journal's fold."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, Generic, Literal
 
@@ -8,7 +9,7 @@ from typing_extensions import TypeVar
 
 from remit.core.budget import Budget, Tokens, Usage
 from remit.core.caller import Caller
-from remit.core.calls import CallState
+from remit.core.calls import CallState, outcome_text
 from remit.core.events import PlanChanged
 from remit.core.guard import origins
 from remit.core.messages import TRUSTED, Message, Reasoning, Text, ToolCall, ToolResult
@@ -17,7 +18,7 @@ from remit.core.report import Report, build_report
 from remit.core.state import QuestionState, State, StepState
 from remit.core.status import ParkReason, Status, StopReason
 from remit.core.tool import CallError, Effect, Outcome
-from remit.core.values import Frozen, Json, as_text, digest
+from remit.core.values import Frozen, Json, digest
 
 Output = TypeVar("Output", default=Any)
 
@@ -66,14 +67,8 @@ class Call(Frozen):
     @property
     def text(self) -> str:
         """The outcome as a model reads it."""
-        if self.outcome == "succeeded" and self.error is None:
-            text = "Done." if self.result is None and self.effect != "read" else as_text(self.result)
-        else:
-            error = self.error.model_dump(exclude={"then"}) if self.error else None
-            text = as_text({"outcome": self.outcome or "unknown", "error": error})
-        if self.decision == "edited":
-            return f"A person changed the arguments to {as_text(self.arguments)}. The result:\n{text}"
-        return text
+        edit = self.arguments if self.decision == "edited" else None
+        return outcome_text(self.effect, self.outcome, self.result, self.error, edit)
 
 
 class Question(Frozen):
@@ -161,6 +156,11 @@ class Task(Frozen, Generic[Output]):
     updated_at: datetime
     opening: tuple[Message, ...] = Field(default=(), exclude=True, repr=False)
     """The history and the goal, as the task was given them. Left out of its JSON."""
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        # Not the trace, which can be megabytes long: `asyncio.run` takes the repr of what it returns.
+        names = ("id", "status", "stop_reason", "detail", "answer", "pending", "usage")
+        return ((name, getattr(self, name)) for name in names)
 
     def transcript(self) -> list[Message]:
         """The conversation up to and including this task, with origins, to pass on as `history`."""

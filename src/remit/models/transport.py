@@ -22,6 +22,8 @@ from remit.models.wire import Connection, NetworkError
 
 MAX_REPLY_BYTES = 64 * 2**20
 _MAX_ERROR_BYTES = 2**16
+_MAY_BE_SECRET = re.compile(r"(?<=//)[^/]*@|[;?#].*")
+"""Of an address: its login, and all that follows its path."""
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "remit"}
 
 
@@ -125,7 +127,7 @@ class Transport:
         with suppress(ValueError, RecursionError):
             detail = cause(json.loads(body)) or body
         if 300 <= status < 400:
-            detail = headers.get("location", "").partition("?")[0] or detail  # Its query may be a token.
+            detail = _MAY_BE_SECRET.sub("", headers.get("location", "")) or detail
         what = "gave no complete reply" if status == 200 else f"answered {status}"
         error = self._fault(what, detail, *diagnose(status, body))
         error.retry_after = retry_after(headers, body)

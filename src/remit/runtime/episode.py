@@ -220,7 +220,7 @@ class Episode(Branching, Reporting):
         return await delegate(self, tool, call)
 
     async def _result(self, proposal: ToolCall, call: CallState) -> Result:
-        text, position, succeeded = view_call(call).text, call.proposal.position, call.outcome == "succeeded"
+        text, position, succeeded = call.text, call.proposal.position, call.outcome == "succeeded"
         if proposal.name == FIND_TOOLS and succeeded:
             found = (self.all_tools.get(entry["name"]) for entry in call.value)
             new = tuple(tool for tool in found if tool and tool not in self.tools)

@@ -93,7 +93,7 @@ class ContextBuilder:
             self._groups.append(group := _Group(source, shown, sum(map(size_of, shown))))
             self._shown += shown
             self._size += group.size
-            self._full_size += sum(map(size_of, source))
+            self._full_size += group.size if shown == source else sum(map(size_of, source))
             for part in chain.from_iterable(message.parts for message in source):
                 self._has_data |= is_data(part)
                 self._clipped |= isinstance(part, ToolResult) and count_tokens(part.text) > clip + 1
