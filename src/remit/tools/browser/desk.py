@@ -13,12 +13,13 @@ from typing_extensions import TypedDict
 
 from remit.core.caller import ToolContext
 from remit.core.errors import UsageError
-from remit.core.screens import NOWHERE, Control, Screen, Step
+from remit.core.screens import FILLING, NOWHERE, Control, Fault, Screen, Step
 from remit.core.tool import ToolError
 from remit.tools.browser.chromium import launch
 from remit.tools.browser.confining import Confinement
 from remit.tools.browser.manners import Manners
-from remit.tools.browser.naming import find
+from remit.tools.browser.naming import Names, View
+from remit.tools.browser.watching import MAX_FAULTS
 from remit.tools.home import Home
 
 if TYPE_CHECKING:
@@ -65,11 +66,29 @@ class Desk:
 @dataclass
 class _Seat:
     visit: "Visit"
-    screen: Screen = NOWHERE
-    """The last that the task was given."""
-    chosen_on: tuple[int | None, Screen] = (None, NOWHERE)
-    """The latest step, and its screen. A reply's later calls were chosen before the first changed it."""
+    names: Names
+    faults: list[Fault] = field(default_factory=list)
+    """Those that the task has not been told of."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def enter(self, step: int | None) -> None:
+        if step is None or step != self.names.step:
+            self.names = Names(step, self.names.last)
+
+    async def perform(self, steps: list[Step], agree: bool = False) -> View:
+        screen = await self.visit.perform(steps, agree=agree)
+        self.faults += [fault for fault in screen.faults if fault not in self.faults]
+        return View(screen, self.visit.outline)
+
+    def show(self, view: View, opened: bool = False) -> Page:
+        self.names.show(view, opened=opened)
+        screen, faults, self.faults = view.screen, self.faults[:MAX_FAULTS], []
+        page = Page(url=screen.url, title=screen.title, text=screen.text)
+        if screen.problem:
+            page["problem"] = screen.problem
+        if faults:
+            page["faults"] = [f"{fault.kind}: {fault.detail}" for fault in faults]
+        return page
 
 
 class _Room(Home):
@@ -85,21 +104,22 @@ class _Room(Home):
         await self._stack.aclose()
 
     async def act(self, context: ToolContext, steps: list[Step]) -> Page:
-        seat = await self._seat(context.task_id, opens=any(step.verb == "open" for step in steps))
+        opens = any(step.verb == "open" for step in steps)
+        seat = await self._seat(context.task_id, opens)
         async with seat.turn:
-            seat.screen = await seat.visit.perform(steps, agree=False)
-            seat.chosen_on = context.step, seat.screen
-            return _page(seat.screen)
+            seat.enter(context.step)
+            return seat.show(await seat.perform(steps), opened=opens)
 
     async def operate(self, context: ToolContext, control: str, plan: Plan, agree: bool) -> Page:
         seat = await self._seat(context.task_id, opens=False)
         async with seat.turn:
-            if context.step is None or context.step != seat.chosen_on[0]:
-                seat.chosen_on = context.step, seat.screen
-            now = await seat.visit.perform([], agree=False)  # An approval can come long after.
-            steps = plan(find(control, seat.chosen_on[1], now), now)
-            seat.screen = await seat.visit.perform(steps, agree=agree)
-            return _page(seat.screen)
+            seat.enter(context.step)
+            now = await seat.perform([])  # An approval can come long after.
+            found = seat.names.find(control, now)
+            steps = plan(found, now.screen)
+            if steps[0].verb in FILLING:
+                seat.names.fill(found)
+            return seat.show(await seat.perform(steps, agree))
 
     async def _seat(self, task: str, opens: bool) -> _Seat:
         if not self._running() or task not in self._seats:
@@ -129,13 +149,5 @@ class _Room(Home):
             for old in list(self._seats)[: 1 - MAX_VISITS]:
                 await self._seats.pop(old).visit.end()
             if task not in self._seats:
-                self._seats[task] = _Seat(await Visit.begin(confinement))
-
-
-def _page(screen: Screen) -> Page:
-    page = Page(url=screen.url, title=screen.title, text=screen.text)
-    if screen.problem:
-        page["problem"] = screen.problem
-    if screen.faults:
-        page["faults"] = [f"{fault.kind}: {fault.detail}" for fault in screen.faults]
-    return page
+                visit = await Visit.begin(confinement, outlined=True)
+                self._seats[task] = _Seat(visit, Names(None, View(NOWHERE, visit.outline)))

@@ -1,6 +1,6 @@
 // What the accessibility tree leaves out: rules for values, which controls form a form, and what is covered.
 // An element is matched to its node in that tree by its box.
-() => {
+(outlined) => {
   const MAX_ELEMENTS = 20000;
   const FIELD = "input:not([type=hidden],[type=submit],[type=button],[type=reset],[type=image]),select,textarea";
   const BUTTON = "button,input[type=submit],input[type=button],input[type=image],[role=button]";
@@ -151,6 +151,14 @@
     return names.join("<");
   };
 
+  const wordsOf = (e) => {
+    if (!shown(e) && getComputedStyle(e).display !== "contents") return "";
+    if (is(e, FIELD)) return e.type === "password" ? "" : tidy(e.value, 400);
+    const texts = [...e.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data.trim());
+    return tidy([e.getAttribute("aria-label"), e.getAttribute("alt"), ...texts].join(" "), 400);
+  };
+  const places = new Map(elements.map((e, place) => [e, place]));
+
   const controls = [];
   for (const e of elements) {
     const native = is(e, CONTROL);
@@ -161,6 +169,7 @@
     controls.push({
       box: [box.x, box.y, box.width, box.height].map(Math.round).join(),
       text,
+      place: places.get(e),
       nth: text ? Math.max(leavesByText.get(text)?.filter(shown).findIndex((leaf) => within(leaf, e)) ?? 0, 0) : 0,
       position: positionOf(e),
       menu: Boolean(e.closest(MENU)),
@@ -176,6 +185,7 @@
   return {
     title: tidy(document.title, 200),
     controls,
+    outline: outlined ? elements.map((e) => [places.get(parent(e)) ?? -1, wordsOf(e)]) : [],
     complaints: [...new Set(complaints)].slice(0, 20),
     invalid: Boolean(document.querySelector(":user-invalid,[aria-invalid=true]")),
   };

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from remit.core.screens import Control, Field, Screen, label, path_of, route_of, shape_of_link, without_ids
@@ -31,7 +32,17 @@ _OPERABLE |= {"menuitem", "menuitemcheckbox", "menuitemradio"}
 _SILENT = {"generic", "rowgroup", "list", "listitem", "table", "cell", "group", "paragraph", "text", "main"}
 
 
-def read(url: str, tree: Sequence[Node], probe: Node) -> Screen:
+@dataclass(frozen=True)
+class Outline:
+    """A page's elements in order, each known by its place. Unlike a screen's text, it is not trimmed."""
+
+    elements: Sequence[tuple[int, str]]
+    """The place of each one's parent, or -1 for the body, and its own words or value."""
+    places: dict[tuple[str, str, int], int]
+    """Of the controls, by role, name and `nth`."""
+
+
+def read(url: str, tree: Sequence[Node], probe: Node) -> tuple[Screen, Outline]:
     nodes = list(_walk(tree))
     found = _match(nodes, probe)
     controls = list(_controls(url, found, probe["complaints"]))
@@ -44,7 +55,7 @@ def read(url: str, tree: Sequence[Node], probe: Node) -> Screen:
     headline = " · ".join(filter(None, (_words(n) for n in headings if n["role"] != "listitem")))
     lines = [*_lines(tree), *(f"clickable {control}" for control in controls if control.role == "text")]
     text = "\n".join(lines)
-    return Screen(
+    screen = Screen(
         url=url[:MAX_ADDRESS],
         state=digest([route_of(url), sorted({*shown, *(control.key for control in controls)} - {""})], 8),
         title=probe["title"],
@@ -53,6 +64,8 @@ def read(url: str, tree: Sequence[Node], probe: Node) -> Screen:
         controls=tuple(controls),
         complains=bool(probe["complaints"] or probe["invalid"]),
     )
+    places = {(node["role"], node.get("name", ""), node["nth"]): facts["place"] for node, facts in found}
+    return screen, Outline(probe["outline"], places)
 
 
 def _walk(tree: Sequence[Node]) -> Iterator[Node]:

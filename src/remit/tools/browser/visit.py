@@ -17,7 +17,7 @@ from remit.core.values import map_strings, shorten, whole_characters
 from remit.tools.browser.confining import Attempt, Confinement
 from remit.tools.browser.manners import Manners, origin_of
 from remit.tools.browser.operating import FIRST_OPTION, NOT_FOUND, TICK, content_of
-from remit.tools.browser.reading import read
+from remit.tools.browser.reading import Outline, read
 from remit.tools.browser.watching import Watch
 
 _KINDS = """all => all.map(e =>
@@ -31,7 +31,9 @@ class _Frozen(Exception):
 
 
 class Visit:
-    def __init__(self, context: BrowserContext, manners: Manners) -> None:
+    def __init__(self, context: BrowserContext, manners: Manners, outlined: bool) -> None:
+        self.outline, self._outlined = Outline((), {}), outlined
+        """Of the last page that could be read. It has elements only if the visit is `outlined`."""
         self._context, self._manners, self._secrets = context, manners, manners.secrets
         self._watch = Watch(context, manners.origins, manners.patience)
         self._dialogs: list[str] = []
@@ -41,7 +43,7 @@ class Visit:
         context.on("page", self._on_tab)
 
     @classmethod
-    async def begin(cls, confinement: Confinement) -> "Visit":
+    async def begin(cls, confinement: Confinement, *, outlined: bool = False) -> "Visit":
         manners = confinement.manners
         context = await confinement.browser.new_context(
             storage_state=manners.login,  # type: ignore[arg-type]
@@ -51,7 +53,7 @@ class Visit:
         )
         context.set_default_timeout(manners.patience * 1000)
         await context.add_init_script(_script("quiet.js"))
-        visit = cls(context, manners)
+        visit = cls(context, manners, outlined)
         await confinement.follow(await context.new_page(), visit._attempt)
         return visit
 
@@ -127,7 +129,9 @@ class Visit:
         if "password" not in self._secrets:
             return []
         password, found = self._revealed(PASSWORD), []
-        for frame in (frame for frame in page.frames if origin_of(frame.url) in self._manners.origins):
+        # A frame that a page fills by itself has no web address. A lazy one has none at all, nor answers.
+        ours = (None, *self._manners.origins)
+        for frame in (frame for frame in page.frames if frame.url and origin_of(frame.url) in ours):
             boxes = frame.locator("input:not([type=password]),textarea,select")
             found.append(frame.get_by_text(password))
             found += [
@@ -223,7 +227,8 @@ class Visit:
             try:
                 tree, probe = await asyncio.wait_for(
                     asyncio.gather(
-                        page.aria_snapshot_json(boxes=True, timeout=0), page.evaluate(_script("probe.js"))
+                        page.aria_snapshot_json(boxes=True, timeout=0),
+                        page.evaluate(_script("probe.js"), self._outlined),
                     ),
                     self._manners.patience + 25,  # A very long page takes a while.
                 )
@@ -234,7 +239,8 @@ class Visit:
                 await self._settle()
                 continue
             url, tree, probe = self._secrets.redact(map_strings([page.url, tree, probe], whole_characters))
-            return read(url, tree, probe)
+            screen, self.outline = read(url, tree, probe)
+            return screen
         return NOWHERE.model_copy(update={"problem": problem})
 
     async def _ask(self, page: Page, script: str) -> Any:
