@@ -51,7 +51,8 @@ class ToolContext(TaskContext[Deps]):
     call_id: str
     step: int | None = None
     """The number of the latest step when the call was proposed. All calls until the model is next asked share
-    it, so it does not say whether the code that made this one had read the results of the others."""
+    it, so it does not say whether the code that made this one had read the results of the others.
+    It is None until the model is first asked."""
     idempotency_key: str
     """The same on every attempt of this call, in any process, and different for every other call."""
     trusted_arguments: Container[str] = field(default=(), repr=False)
