@@ -51,7 +51,7 @@ def test_an_agent_signs_in_across_an_approval_and_never_sees_the_password():
     codes = [made.error.code for made in task.calls if made.error]
     assert codes == ["no_page", "permission_denied", "permission_denied", "not_found"]
     assert 'heading "Hello, {{secret:password}}"' in task.calls[-1].result["text"]
-    assert "hunter2" not in repr(model.requests) + repr(task) and other.asked == []
+    assert "hunter2" not in repr(model.requests) + task.model_dump_json() and other.asked == []
     assert 'button "Sign in"' in stranger.calls[0].result["text"]
 
 
