@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -7,6 +8,11 @@ from remit.models.providers import PROVIDERS
 from tests.players import PATTERNS
 from tests.postgres import new_store
 from tests.world import World
+
+
+def pytest_sessionstart():
+    # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

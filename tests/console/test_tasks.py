@@ -157,6 +157,7 @@ def test_markup_from_a_user_a_model_a_tool_or_a_document_stays_text(visit, ann):
 
 def test_a_task_can_be_started_edited_and_approved_by_keyboard_alone(visit, ann, shop):
     page = visit(ann)
+    page.get_by_label("Goal").wait_for()  # The frame of the page is drawn before its content.
     tab_to(page, button(page, "Skip to content"))
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
