@@ -5,12 +5,21 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from platformdirs import user_cache_path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 CACHE = user_cache_path("remit", appauthor=False) / "peers"
+REQUIREMENTS = {
+    "agno": "agno[os,sqlite] openai",
+    "langgraph": "langchain langchain-openai langgraph-checkpoint-sqlite",
+    "openai-agents": "openai-agents",
+    "pydantic-ai": "pydantic-ai-slim[dbos,openai]",
+    "pydantic-ai-harness": "pydantic-ai-harness pydantic-ai-slim[openai]",
+    "smolagents": "smolagents[openai]",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,15 @@ WITH_LOOP_LIMITS = [
 
 def command(environment: str, name: str = "python") -> Path:
     return CACHE / environment / "bin" / name
+
+
+def upgrade() -> None:
+    """Write the lock files again, with each peer's newest release."""
+    for name, wanted in REQUIREMENTS.items():
+        with NamedTemporaryFile("w", suffix=".in") as file:
+            print(*wanted.split(), sep="\n", file=file, flush=True)
+            bare = ("--no-header", "--no-annotate", "--python", sys.executable)
+            _uv("pip", "compile", "--upgrade", *bare, file.name, "-o", HERE / "locks" / f"{name}.txt")
 
 
 def set_up() -> None:
