@@ -3,15 +3,20 @@
 import json
 import os
 import re
+import resource
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from contestants import HERE, Contestant, command
 from provider import Provider, Script
+
+_CAPS = {resource.RLIMIT_DATA: 4 * 2**30, resource.RLIMIT_FSIZE: 2 * 2**30}
+"""A process's memory, and the size of any file that it writes."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class Process:
                 stderr=errors,
                 **isolated(folder, OPENAI_BASE_URL=url, OPENAI_API_KEY="none"),
             )
+        for what, most in _CAPS.items():
+            resource.prlimit(self._child.pid, what, (most, most))
 
     def __enter__(self) -> "Process":
         return self
@@ -103,6 +110,16 @@ class Process:
         ):
             raise self.failure(f"went wrong: {result}")
         return result
+
+    def address(self) -> tuple[int, str]:
+        """A server's port and key, once it listens."""
+        for line in self._child.stdout:
+            if line.startswith("SERVING "):
+                return tuple(json.loads(line.removeprefix("SERVING ")))
+        raise self.failure("did not start")
+
+    def cpu_seconds(self) -> float:
+        return time.clock_gettime((~self._child.pid << 3) | 2)  # As clock_getcpuclockid gives it on Linux.
 
     def peak_megabytes(self) -> float:
         # Not ru_maxrss, which starts from that of the parent.

@@ -32,7 +32,8 @@ class Contestant:
 
     @property
     def program(self) -> str:
-        return "bare.py" if self == BARE else f"with_{self.environment.replace('-', '_')}.py"
+        name = self.environment.removesuffix("-server").replace("-", "_")
+        return "bare.py" if self == BARE else f"with_{name}.py"
 
     def __str__(self) -> str:
         return f"{self.name}, {self.setting}" if self.setting else self.name
@@ -54,6 +55,11 @@ DURABLE = [
     Contestant("LangGraph", "langgraph", "delta", "`SqliteSaver` and `DeltaChannel`"),
     Contestant("OpenAI Agents", "openai-agents", "session", "`SQLiteSession`"),
     Contestant("Agno", "agno", "sqlite", '`checkpoint="tool-batch"`'),
+]
+REMIT_SERVER = Contestant("remit", "remit-server", "serve")
+AGNO_SERVERS = [
+    Contestant("Agno", "agno", "serve-sqlite", '`checkpoint="tool-batch"`'),
+    Contestant("Agno", "agno", "serve", "storing nothing"),
 ]
 WITH_TIMEOUTS = [
     Contestant("Pydantic AI", "pydantic-ai", "timeout", "`tool_timeout=2`"),
@@ -81,12 +87,13 @@ def upgrade() -> None:
 
 
 def set_up() -> None:
-    """Each peer from its lock file, and this checkout's base install. All are compiled to bytecode."""
+    """Each peer from its lock file, and this checkout, bare and with its server. All as bytecode."""
     for lock in sorted((HERE / "locks").glob("*.txt")):
         _uv("venv", "--allow-existing", "--python", sys.executable, CACHE / lock.stem)
         _uv("pip", "sync", "--compile-bytecode", "--python", command(lock.stem), lock)
     base = ("--locked", "--no-dev", "--no-editable", "--reinstall-package", "remit", "--compile-bytecode")
-    _uv("sync", *base, "--python", sys.executable, UV_PROJECT_ENVIRONMENT=str(CACHE / "remit"))
+    for name, extras in {"remit": (), "remit-server": ("--extra", "server")}.items():
+        _uv("sync", *base, *extras, "--python", sys.executable, UV_PROJECT_ENVIRONMENT=str(CACHE / name))
 
 
 def _uv(*arguments: object, **variables: str) -> None:

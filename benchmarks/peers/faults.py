@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from arena import Arena, Process
 from contestants import DURABLE, PLAIN, REMIT, WITH_LOOP_LIMITS, WITH_TIMEOUTS, Contestant
 from provider import Script
-from tables import Findings, table
+from tables import table
 
 PATIENCE = 90
 """Seconds to wait on a hung tool. remit's default timeout is 60."""
@@ -15,7 +15,7 @@ LOOPS = 300
 LEDGER = "effects.txt"
 
 
-def faults(arena: Arena) -> Findings:
+def faults(arena: Arena) -> str:
     """The fault table. A peer's cell has its default, and then each opt-in that was found for that fault."""
     everyone = [REMIT, *PLAIN]
     with ThreadPoolExecutor(len(everyone) + len(WITH_TIMEOUTS)) as pool:
@@ -34,9 +34,7 @@ def faults(arena: Arena) -> Findings:
         )
 
     header = ("", "Killed inside an effect, then resumed", "A tool hangs", "The same call, for ever")
-    return Findings(
-        tables=[table(header, [(who, *(cell(c, who.name) for c in columns)) for who in everyone])]
-    )
+    return table(header, [(who, *(cell(c, who.name) for c in columns)) for who in everyone])
 
 
 def _kill(arena: Arena, who: Contestant) -> str:

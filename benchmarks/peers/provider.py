@@ -45,6 +45,8 @@ def _call(name: str, arguments: dict) -> dict:
 
 
 class Provider(ThreadingHTTPServer):
+    request_queue_size = 128
+
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.scripts: dict[str, Script] = {}

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import speed
 from arena import Arena
-from contestants import CACHE, set_up
+from contestants import CACHE, set_up, upgrade
 from faults import faults
 from provider import Provider
-from tables import targets_table
+from servers import server
 
 PARTS = {
     part.__name__: part
@@ -27,7 +27,7 @@ PARTS = {
         speed.storage,
         speed.resume,
         speed.listing,
-        speed.help,
+        server,
         faults,
     )
 }
@@ -41,22 +41,21 @@ def main() -> None:
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all")
     parser.add_argument("--repeats", type=int, default=5, help="a figure is the median of this many")
+    parser.add_argument("--upgrade", action="store_true", help="first lock each peer's newest release")
     options = parser.parse_args()
     if options.repeats < 1 or set(options.parts) - PARTS.keys():
         parser.error(f"give at least one repeat, and parts from: {', '.join(PARTS)}")
 
     print(f"Setting up the environments in {CACHE}", file=sys.stderr)
+    if options.upgrade:
+        upgrade()
     set_up()
-    found = []
     # Not in the system's temporary folder, which may be in memory, where a sync is free.
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         arena = Arena(Provider(), Path(scratch), options.repeats)
         for name in options.parts or PARTS:
             print(f"Measuring: {name}", file=sys.stderr)
-            found.append(PARTS[name](arena))
-    targets = [target for each in found for target in each.targets]
-    tables = [table for each in found for table in each.tables]
-    print("\n\n".join([targets_table(targets), *tables] if targets else tables))
+            print(PARTS[name](arena), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -341,7 +341,11 @@ class _AsyncioBackend(httpcore2.AsyncNetworkBackend):
         try:
             async with asyncio.timeout(timeout):
                 loop = asyncio.get_running_loop()
-                return (await loop.create_connection(_Stream, host, port, happy_eyeballs_delay=0.25))[1]
+                # uvloop has no such option, and tries a host's addresses in turn.
+                race: dict[str, Any] = (
+                    {"happy_eyeballs_delay": 0.25} if isinstance(loop, asyncio.BaseEventLoop) else {}
+                )
+                return (await loop.create_connection(_Stream, host, port, **race))[1]
         except (OSError, UnicodeError) as error:
             raise httpcore2.ConnectError(error) from None
 

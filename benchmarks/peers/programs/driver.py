@@ -69,6 +69,11 @@ def serve(run, resume=None) -> None:
         print("\nRESULT", json.dumps(result), flush=True)
 
 
+def announce(port: int, key: str = "") -> None:
+    """For the modes that serve HTTP."""
+    print("\nSERVING", json.dumps([port, key]), flush=True)
+
+
 def _only_to_loopback(real, host_of):
     def guarded(*arguments, **options):
         if host_of(arguments) not in ("127.0.0.1", b"127.0.0.1"):

@@ -1,6 +1,6 @@
-"""remit as shipped. It has one mode."""
+"""remit as shipped. Modes: plain and serve."""
 
-from driver import GOAL, MODEL, STEPS, STORE, add, serve
+from driver import GOAL, MODE, MODEL, STEPS, STORE, add, announce, serve
 
 from remit import Agent, Budget, Task, tool
 
@@ -10,6 +10,7 @@ agent = Agent(
     policy={"add": "allow"},
     budget=Budget(max_steps=STEPS) if STEPS else None,
     store=STORE,
+    name="bench",
 )
 
 
@@ -19,4 +20,9 @@ def ending(task: Task) -> str | None:
     return task.answer if task.status == "completed" else f"ends with `{task.stop_reason}`"
 
 
-serve(lambda task: ending(agent.run(GOAL, task_id=task)), lambda task: ending(agent.resume(task)))
+if MODE == "serve":
+    from remit import server
+
+    server.serve(agent, port=0, on_ready=lambda ready: announce(int(ready.url.rpartition(":")[2]), ready.key))
+else:
+    serve(lambda task: ending(agent.run(GOAL, task_id=task)), lambda task: ending(agent.resume(task)))

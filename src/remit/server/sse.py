@@ -61,7 +61,7 @@ class Stream(EventSourceResponse):
                 await write(format_sse_event(comment="keep-alive"))
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        await _first_of(relay(), keep_alive(), self.listen_for_disconnect(receive), *self._endings())
+        await first_of(relay(), keep_alive(), self.listen_for_disconnect(receive), *self._endings())
         await write(self._last, more=False)
 
 
@@ -99,10 +99,11 @@ async def framed(events: AsyncGenerator[Event | Delta]) -> AsyncGenerator[bytes]
             yield _frame(event)
 
 
-async def _first_of(*work: Awaitable[object]) -> None:
+async def first_of(*work: Awaitable[object], seconds: float | None = None) -> None:
+    """Wait for any one, or for `seconds`, and cancel the rest."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:
             task.cancel()

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -24,6 +24,8 @@ class Watcher:
     on_head: Callable[[int], None]
     """The journal has at least this many events. Repeats are possible."""
     on_delta: Callable[[Delta], None] | None = None
+    on_stored: Callable[[State, Sequence[Event]], object] | None = None
+    """In place of `on_head`, for events that this process has stored. The state may be ahead of them."""
     head: int = 0
 
 
@@ -44,7 +46,7 @@ class Notifier:
     def announce(self, state: State, *events: Event, runnable: bool = False) -> None:
         """Tell observers and watchers of events that this process has stored."""
         publish(self._store, state, events)
-        self._tell(state.created.id, events[-1].seq)
+        self._tell(state.created.id, events[-1].seq, state, events)
         if runnable:
             self.wake_workers()
 
@@ -82,11 +84,16 @@ class Notifier:
     def expects_reader(self, task_id: str) -> bool:
         return self._watched.get().expected.get(task_id, 0) > time.monotonic()
 
-    def _tell(self, task_id: str, head: int) -> None:
+    def _tell(
+        self, task_id: str, head: int, state: State | None = None, events: Sequence[Event] = ()
+    ) -> None:
         for watcher in self._watched.get().tasks.get(task_id, ()):
             if head > watcher.head:
                 watcher.head = head
-                watcher.on_head(head)
+                if state and watcher.on_stored:
+                    watcher.on_stored(state, events)
+                else:
+                    watcher.on_head(head)
 
     def _poll(self) -> None:
         heads = self._store.heads(watched := list(self._watched.get().tasks))

@@ -1,9 +1,10 @@
 """Conversations. Each is one user's, and each of its turns is a task."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 from pydantic import Field
 
 from remit.core.conversation import ConversationSummary
@@ -15,7 +16,7 @@ from remit.server.accounts import Name
 from remit.server.authorisation import Allowed, Body, Routes, Served
 from remit.server.errors import not_found
 from remit.server.pagination import Before, Limit, Page, check_seen, cut
-from remit.server.routes.tasks import as_json
+from remit.server.routes.tasks import Wait, as_json, once_at_rest
 from remit.server.task_requests import ROOM_FOR_FILES, IdempotencyKey, TaskRequest, Turn, Words, new_id, start
 from remit.tasks import conversations
 
@@ -161,9 +162,12 @@ async def list_messages(
 async def send_message(
     conversation: str,
     body: MessageRequest,
+    request: Request,
     access: Allowed,
     service: Served,
     idempotency_key: IdempotencyKey = None,
+    wait: Wait = 0,
 ) -> Response:
     """Start the next turn. Its history comes from the journal, never from the client."""
-    return as_json(access, await start(service, access, body.as_task(conversation), idempotency_key), 201)
+    starting = partial(start, service, access, body.as_task(conversation), idempotency_key)
+    return as_json(access, await once_at_rest(request, access, service, wait, starting), 201)

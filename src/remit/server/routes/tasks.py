@@ -1,6 +1,7 @@
 """Starting, reading and following tasks."""
 
-from collections.abc import AsyncGenerator
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 from typing import Annotated, Any
@@ -11,15 +12,21 @@ from remit.core.audit import ListedTask
 from remit.core.events import Delta, Event, TaskEnded
 from remit.core.status import ENDED, RUNNABLE, Status
 from remit.core.task import Call, Step, Task
-from remit.runtime.journal.subscribe import follow
+from remit.runtime.journal.subscribe import follow, rested
 from remit.server.accounts import Name, User
 from remit.server.authorisation import Access, Allowed, Routes, Served, authorise
 from remit.server.pagination import Before, Limit, Page, Search, Since, Until, check_seen, cut
-from remit.server.sse import EventStream, framed
+from remit.server.service import Service
+from remit.server.sse import EventStream, first_of, framed
 from remit.server.task_requests import IdempotencyKey, TaskRequest, start
 from remit.server.teammates import events_for_teammates
 from remit.tasks.service import TaskService
 
+MAX_WAIT = 60
+"""Limit on a request's `wait`: {MAX_WAIT} s. Past it: 422."""
+Wait = Annotated[
+    float, Query(ge=0, le=MAX_WAIT, description="Seconds to hold the reply until the task ends or waits.")
+]
 routes = Routes("tasks")
 
 
@@ -29,18 +36,44 @@ def as_json(access: Access, task: Task[Any], status: int = 200) -> Response:
     return Response(access.shown(task).model_dump_json(), status, headers, "application/json")
 
 
+async def once_at_rest(
+    request: Request,
+    access: Access,
+    service: Service,
+    seconds: float,
+    get: Callable[[], Awaitable[Task[Any]]],
+) -> Task[Any]:
+    """What `get` gives, or the same task once it has ended or begun to wait, if that is within `seconds`."""
+    if not seconds:
+        return await get()
+    with service.quotas.streaming(access.user):  # First, so that a refusal starts no task.
+        if (task := await get()).status not in RUNNABLE:
+            return task
+        resting = asyncio.create_task(rested(service.tasks_of(task.agent).io, task.id))
+        await first_of(resting, service.closing.wait(), seconds=seconds)
+    await authorise(request, "viewer")
+    return await service.tasks.get(task.id) if resting.cancelled() else service.tasks.view(resting.result())
+
+
 @routes("POST", "/v1/tasks", needs="member", status_code=201, response_model=Task)
 async def start_task(
-    body: TaskRequest, access: Allowed, service: Served, idempotency_key: IdempotencyKey = None
+    body: TaskRequest,
+    request: Request,
+    access: Allowed,
+    service: Served,
+    idempotency_key: IdempotencyKey = None,
+    wait: Wait = 0,
 ) -> Response:
-    """Record a task and return it at once. It runs in the background, with your scopes."""
-    return as_json(access, await start(service, access, body, idempotency_key), 201)
+    """Record a task. It runs in the background, with your scopes."""
+    starting = partial(start, service, access, body, idempotency_key)
+    return as_json(access, await once_at_rest(request, access, service, wait, starting), 201)
 
 
 @routes("GET", "/v1/tasks/{task}", needs="viewer", response_model=Task)
-async def get_task(task: str, access: Allowed, service: Served) -> Response:
+async def get_task(task: str, request: Request, access: Allowed, service: Served, wait: Wait = 0) -> Response:
     """The task as it is now."""
-    return as_json(access, await service.read_task(task, access.owner))
+    reading = partial(service.read_task, task, access.owner)
+    return as_json(access, await once_at_rest(request, access, service, wait, reading))
 
 
 @routes("GET", "/v1/tasks", needs="viewer")
