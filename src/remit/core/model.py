@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -50,6 +50,12 @@ class Request:
     settings: Settings = field(default_factory=Settings)
     hard_limit: bool = False
     """`max_output_tokens` covers reasoning too. Otherwise a model that reasons gets room for that on top."""
+
+    def replace(self, **changes: Any) -> "Request":
+        """As `dataclasses.replace`, in a fifth of its time. A step makes several."""
+        new = object.__new__(Request)
+        vars(new).update(vars(self), **changes)
+        return new
 
 
 class Reply(FrozenModel):

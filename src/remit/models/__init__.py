@@ -62,7 +62,6 @@ if not TYPE_CHECKING:
 
 def resolve_model(spec: str, **options: Any) -> Model:
     """The model for a spec such as "openai:gpt-4o-mini". Nothing is loaded or contacted yet."""
-    from remit.models.prices import collector_paused
     from remit.models.providers import PROVIDERS
 
     prefix, colon, name = (piece.strip() for piece in spec.partition(":"))
@@ -78,7 +77,5 @@ def resolve_model(spec: str, **options: Any) -> Model:
     provider = PROVIDERS[prefix]
     adapter = "Anthropic" if provider.serves_claude and name.startswith("claude") else provider.adapter
     options |= {} if adapter == "Bedrock" else {"provider": prefix}
-    with collector_paused():
-        kind = _load(adapter)
-    model: Model = kind(name, **options)
+    model: Model = _load(adapter)(name, **options)
     return model

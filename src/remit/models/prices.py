@@ -1,9 +1,6 @@
 """What a request costs, from the user's figures or from the catalogue that genai-prices ships."""
 
-import gc
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
@@ -11,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from remit.core.budget import Tokens
 from remit.core.errors import UsageError
+from remit.core.lazy_imports import collector_paused
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
@@ -111,18 +109,6 @@ def _owner(url: str | None) -> "Provider | None":
         return _catalogue().find_provider(None, None, url)
     except LookupError:
         return None
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For large imports. They make many objects and no garbage, and collections can treble their time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 @collector_paused()

@@ -174,7 +174,7 @@ class RemoteModel(Model):
             await self._prepare()
         learned, wasted = self._learned, list[Reply]()
         while True:  # These are no retries: each request differs from the last, and each lesson comes once.
-            request = replace(request, tools=self._usable_of(request.tools))
+            request = request.replace(tools=self._usable_of(request.tools))
             known, profile = learned.snapshot(), learned.profile
             try:
                 reply = await self._attempt(request, on_delta)
@@ -260,7 +260,7 @@ class RemoteModel(Model):
         messages = history.without_refused(request.messages, self._learned.refused_parts)
         messages = history.rearranged(messages, replace(self._profile, user_after_result=True), frozenset())
         return await complete_prompted(
-            replace(request, messages=messages), on_delta, self._send, self._profile
+            request.replace(messages=messages), on_delta, self._send, self._profile
         )
 
     async def _send(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
@@ -272,7 +272,7 @@ class RemoteModel(Model):
         if self._profile.binds_thinking:
             head = encode(request.instructions) + self._declarations(request.tools)
             messages, prefix = history.still_bound(head, request.messages, self._encoded)
-            request = replace(request, messages=messages)
+            request = request.replace(messages=messages)
         body = self._body(request, stream=stream)
         reader = self._reader(frozenset(tool.name for tool in request.tools), recover=recover)
 
@@ -324,8 +324,7 @@ class RemoteModel(Model):
 
         messages = history.without_refused(request.messages, self._learned.refused_parts)
         in_results = self._RESULT_MEDIA & profile.result_media & profile.media
-        return replace(
-            request,
+        return request.replace(
             messages=history.rearranged(messages, profile, in_results),
             instructions=instructions,
             tools=tools,

@@ -16,6 +16,7 @@ USUAL_OUTPUT = 4096
 """Reserved for a reply when no output limit is set."""
 _LEAST_OUTPUT = 16
 _LOW = 0.8
+_NOTHING = Tokens.model_construct()
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Ledger:
     async def reserve(self, model: Model, input: int, output: int | None) -> AsyncIterator[Allowance]:
         """Hold room for one request. Raises Stop if the task cannot afford even a short reply."""
         wanted = output or USUAL_OUTPUT
-        if model.cost(Tokens()) is None and model.cost_ceiling(Tokens()) is not None:
+        if model.cost(_NOTHING) is None and model.cost_ceiling(_NOTHING) is not None:
             self._unpriced = model.name
         input_cost, token_cost = _prices(model, input, wanted)
         # Requests under way rarely use all that they hold, so wait for them before settling for less.
@@ -57,11 +58,11 @@ class Ledger:
         finally:
             self._held.remove(hold)
             self._released.set()
-            self._released = asyncio.Event()
+            self._released.clear()
 
     def affords(self, model: Model, input: int, output: int) -> bool:
         """Whether there is room for all of this now."""
-        if self._journal.state.created.strict_cost and model.cost_ceiling(Tokens()) is None:
+        if self._journal.state.created.strict_cost and model.cost_ceiling(_NOTHING) is None:
             return False
         input_cost, token_cost = _prices(model, input, output)
         return not self._afford(input, input_cost, output, token_cost).limited_by

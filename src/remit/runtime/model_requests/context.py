@@ -96,7 +96,7 @@ class ContextBuilder:
                 f"{cause}, and the instructions and tools {overhead:,}. A window of {window:,} has no room "
                 "for that and a reply. Resume the task with a larger model, or start one with a shorter goal."
             )
-        fitted = replace(request, messages=messages, tools=tools, instructions=instructions)
+        fitted = request.replace(messages=messages, tools=tools, instructions=instructions)
         return Fitted(fitted, overhead + size, wanted)
 
     def _restart(self, clip: int) -> None:

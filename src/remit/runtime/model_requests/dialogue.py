@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from remit.core.events import StepRefused
 from remit.core.messages import Message
@@ -75,7 +74,7 @@ class Dialogue:
                 self._follow(request, position, step.told)
             while not (step and step.result):
                 self._follow(request, position, told := len(journal.state.messages))
-                shown = replace(request, messages=self._recap.with_answers(self._opening[-1], position))
+                shown = request.replace(messages=self._recap.with_answers(self._opening[-1], position))
                 with suppress(Outdated):
                     await self._stepper.take(
                         StepRequest(
@@ -141,7 +140,7 @@ class Dialogue:
     def _hear(self, step: StepState, request: Request) -> Reply:
         result = step.result
         assert result is not None and result.message is not None
-        self.step, self.latest = step.number, replace(request, messages=tuple(request.messages))
+        self.step, self.latest = step.number, request.replace(messages=tuple(request.messages))
         self._call_ids.add(result.message.calls, result.model)
         return Reply(
             message=result.message, finish=result.finish, tokens=result.tokens, logprobs=result.logprobs

@@ -237,7 +237,7 @@ class Stepper:
                 return
             for slower in step.asked:
                 self._abandon(slower, step, f"{model.name} replied first.")
-            message = self._concealed(_tidy(reply.message, step))
+            message = _tidy(reply.message, step, self._sealed)
             tokens = reply.tokens or Tokens(input=size, output=size_of(message), estimated=True)
             journal.record(
                 StepFinished(
@@ -331,10 +331,6 @@ class Stepper:
             take_over()
         return reply
 
-    def _concealed(self, message: Message) -> Message:
-        parts = (self._sealed(part) if isinstance(part, ToolCall) else part for part in message.parts)
-        return Message(role="assistant", parts=tuple(parts)) if message.calls else message
-
     def _sealed(self, call: ToolCall) -> ToolCall:
         meant = unwrapped(call)
         if meant.problem and not call.problem:
@@ -384,7 +380,7 @@ def _blame(model: Model, error: ModelError) -> str:
     return str(error) if model.name in str(error) else f"{model.name}: {error}"
 
 
-def _tidy(message: Message, step: StepRequest) -> Message:
+def _tidy(message: Message, step: StepRequest, seal: Callable[[ToolCall], ToolCall]) -> Message:
     """Whatever the adapter gave: text that can be stored, a true origin, and a distinct id on every call."""
     if len(message.calls) > MAX_CALLS_PER_REPLY:
         raise ModelError(f"The reply has {len(message.calls):,} calls; the limit is {MAX_CALLS_PER_REPLY:,}.")
@@ -397,6 +393,6 @@ def _tidy(message: Message, step: StepRequest) -> Message:
             part = Reasoning(text=fix_surrogates(part.text))
         elif isinstance(part, ToolCall):
             ids.add(id := step.call_ids.distinct(part.id, step.position, ids))
-            part = make_storable(part, id)
+            part = seal(make_storable(part, id))
         parts.append(part)
     return Message(role="assistant", parts=tuple(parts))

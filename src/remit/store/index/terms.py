@@ -17,7 +17,6 @@ from remit.core.state import State
 from remit.core.store import TaskFilter
 from remit.core.values import Json
 from remit.store.sql import IN_NUMBERS, NO_LIMIT, Connection
-from remit.text.ranking import indexed, query_terms
 
 MAX_TEXT = 20_000
 """Limit on text that a search finds a task by: {MAX_TEXT} characters of each text, and {MAX_WORDS} different
@@ -107,12 +106,16 @@ def count(db: Connection, term: int) -> int:
 
 def words_sought(search: str) -> list[str]:
     """The parts of "INV-2027" count, and not the whole, so that it finds "INV-2027-001"."""
+    from remit.text.ranking import query_terms
+
     if _TASK_ID.fullmatch(search.strip()):
         return [search.strip()]
     return [*map(_stem, query_terms(re.sub("[-_]", " ", search)))] or [""]
 
 
 def words_in(text: str) -> Iterator[str]:
+    from remit.text.ranking import indexed  # Its patterns take long to compile, and few runs search.
+
     return map(_stem, indexed(text[:MAX_TEXT]).split())
 
 
