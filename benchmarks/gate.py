@@ -168,6 +168,7 @@ if __name__ == "__main__":
     parser.add_argument("--calls", type=int, nargs="+", default=[10, 100, 1000])
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS)
+    parser.add_argument("--store", help="by default, a new SQLite file for each row")
     given = parser.parse_args()
     os.environ.update(LANGSMITH_TRACING="false", PYDANTIC_AI_NO_BANNER="1", PYDANTIC_AI_NO_VERSION_CHECK="1")
     print("| Loop | Tool | Calls | With no gate | A read adds | An effect adds |\n|---|---|---|---|---|---|")
@@ -175,7 +176,7 @@ if __name__ == "__main__":
         for name, loop in (each for part in given.parts or ["alone"] for each in PARTS[part].items()):
             for kind in given.tools:
                 for calls in given.calls:
-                    store = Path(folder, f"{uuid.uuid4().hex}.db")
+                    store = given.store or Path(folder, f"{uuid.uuid4().hex}.db")
                     times = measure(loop, TOOLS[kind], calls, given.turns, store).values()
                     cells = [f"{median(t):.2f} ({min(t):.2f} to {max(t):.2f})" for t in times]
                     print(f"| {name} | {kind} | {calls:,} | {' | '.join(cells)} |", flush=True)

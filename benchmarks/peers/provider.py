@@ -23,11 +23,11 @@ class Script:
         done = self.requests if self.repeat else _results_in(request["messages"])
         self.requests += 1
         if done < self.calls:
-            return _call("add", {"a": 1 if self.repeat else done, "b": 1})
+            return calling("add", {"a": 1 if self.repeat else done, "b": 1})
         if self.stall:
             return self.stall.set()
         if any(tool["function"]["name"] == "final_answer" for tool in request.get("tools") or ()):
-            return _call("final_answer", {"answer": "done"})
+            return calling("final_answer", {"answer": "done"})
         return {"role": "assistant", "content": "done"}
 
 
@@ -38,7 +38,7 @@ def _results_in(messages: list[dict]) -> int:
     return sum(json.dumps(m["content"]).count("Observation:") for m in messages if m["role"] == "user")
 
 
-def _call(name: str, arguments: dict) -> dict:
+def calling(name: str, arguments: dict) -> dict:
     function = {"name": name, "arguments": json.dumps(arguments)}
     call = {"id": f"call_{os.urandom(12).hex()}", "type": "function", "function": function}
     return {"role": "assistant", "content": None, "tool_calls": [call]}

@@ -108,6 +108,12 @@ async function signOut() {
 }
 
 async function show() {
+  const wantedProject = currentPlace().project;
+  if (wantedProject && !me.projects.some((member) => member.project === wantedProject)) {
+    const now = await api.get("/v1/me").catch(() => null); // They may have joined it since this page loaded.
+    if (!me) return;
+    if (now?.user === me.user) me = now;
+  }
   const place = currentPlace();
   const names = me.projects.map((member) => member.project);
   const usual = names.includes(me.project) ? me.project : names[0];
