@@ -2,10 +2,13 @@
 
     python benchmarks/failover.py [--quick] [--json] [--without-intent-check]
     python benchmarks/failover.py --throughput [--slots 10] [--latency 2]
+    python benchmarks/failover.py --cost
     python benchmarks/failover.py --holding [--tasks 200]
 
 Each task has five steps and four effects that are not idempotent, and one task in five needs approval for
 each. An effect adds a line to a ledger that remit never reads. The provider is a stand-in with a fixed delay.
+In the campaign the others run under a mandate, whose cap runs out part way so that the rest ask. One task in
+four first sleeps in a deferred read, and one in three is told something while it runs.
 
 Tasks come in waves, and each wave meets one fault, just after an effect has landed: a worker gets SIGKILL;
 a worker gets SIGSTOP, and SIGCONT when the others have finished its work; or PostgreSQL or Temporal is
@@ -15,10 +18,12 @@ lost         tasks that did not complete, and effects reported as done that the 
 repeated     lines of the ledger that are there more than once
 unknown      calls that were left to a person
 unreported   effects in the ledger that remit reported neither as done nor as unknown
+over_cap     effects that ran under the mandate, beyond its cap
 takeover_s   the longest time from a SIGKILL until one of that worker's tasks was running on another
 stale        writes by a worker that had lost the task: those refused, and those that got in
 
-Exits with 1 if anything is lost, repeated, unreported or stale and let in, or if a takeover takes over 10 s.
+Exits with 1 if anything is lost, repeated, unreported, over the cap or stale and let in, or if a takeover
+takes over 10 s.
 """
 
 import argparse
@@ -32,14 +37,14 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import pairwise
 from typing import Any
 
 import psutil
 import psycopg
 from failover_cluster import Cluster, running
-from load import STEPS, Provider
+from load import QUIET_LOOKS, STEPS, Provider, goal_of, steer
 
 from remit.core.events import Event, RunPaused, RunStarted, TaskEnded
 from remit.store import open_store
@@ -63,13 +68,18 @@ class Campaign:
         """Each fault, with the worker that had just made an effect, and the time."""
         self.unknown: set[str] = set()
 
+    async def submit_and_steer(self, goals: list[str]) -> list[str]:
+        ids = await self.cluster.submit(goals)
+        await asyncio.gather(*(steer(self.cluster.request, id, 3) for id in ids[::3]))
+        return ids
+
     async def wave(self, fault: str, goals: list[str]) -> None:
         cluster = self.cluster
         held_back = len(goals) // 4 if fault in ("postgres", "temporal") else 0
         first, rest = goals[held_back:], goals[:held_back]
         # By the ledger's length and not the clock, so that a fault cannot fall after the work is over.
         length = len(cluster.lines("ledger")) + self._random.randint(len(first) // 2, 2 * len(first))
-        sending = [asyncio.create_task(cluster.submit(first))]
+        sending = [asyncio.create_task(self.submit_and_steer(first))]
         async with asyncio.timeout(PATIENCE):
             while len(ledger := cluster.lines("ledger")) < length:
                 await asyncio.sleep(0.03)
@@ -98,12 +108,17 @@ class Campaign:
             for id in await self.cluster.having("approval_required"):
                 for item in (await self.cluster.request("GET", f"/v1/tasks/{id}"))["pending"]:
                     if item["kind"] == "approval":
-                        await self.cluster.request("POST", f"/v1/tasks/{id}/calls/{item['id']}/approve", {})
+                        path, body = (
+                            f"/v1/tasks/{id}/calls/{item['id']}/approve",
+                            {"revision": item["revision"]},
+                        )
+                        with suppress(RuntimeError):  # It has been handed back, or has asked again.
+                            await self.cluster.request("POST", path, body)
 
     async def resolve(self) -> None:
         """As a person would: by looking at the ledger, once no worker is frozen."""
         cluster = self.cluster
-        while await cluster.at_rest(PATIENCE):
+        while await cluster.at_rest(PATIENCE, QUIET_LOOKS):
             done, known = {parcel for _, parcel in cluster.lines("ledger")}, len(self.unknown)
             for id in await cluster.having("waiting"):
                 task = await cluster.request("GET", f"/v1/tasks/{id}")
@@ -115,13 +130,16 @@ class Campaign:
             if len(self.unknown) == known:
                 return
 
-    async def verdict(self, tasks: int) -> dict[str, Any]:
+    async def verdict(self, tasks: int, cap: int) -> dict[str, Any]:
         cluster = self.cluster
         found = [await cluster.request("GET", f"/v1/tasks/{id}") for id in set(self.accepted)]
         with closing(open_store(cluster.env["REMIT_STORE"])) as store:
             journals = {id: store.read(id) for id in self.accepted}
         ledger = Counter(parcel for _, parcel in cluster.lines("ledger"))
-        calls = [call for task in found for call in task["calls"]]
+        calls = [call for task in found for call in task["calls"] if call["tool"] != "watch"]
+        unasked = sum(
+            call["outcome"] == "succeeded" and call["authority"]["kind"] == "mandate" for call in calls
+        )
         done = {call["arguments"]["parcel"] for call in calls if call["outcome"] == "succeeded"}
         for task in (task for task in found if task["status"] != "completed"):
             say(f"{task['id']} is {task['status']}: {task['stop_reason']}, {task.get('detail')}")
@@ -139,6 +157,10 @@ class Campaign:
         return {
             "tasks": tasks,
             "effects": ledger.total(),
+            "under_the_mandate": unasked,
+            "over_cap": max(unasked - cap, 0),
+            "slept": sum(any(call["tool"] == "watch" for call in task["calls"]) for task in found),
+            "told": sum(bool(task["messages"]) for task in found),
             "kills": faults["kill"],
             "freezes": faults["freeze"],
             "postgres_restarts": faults["postgres"],
@@ -182,8 +204,12 @@ def rounded(choose: Any, values: list[float]) -> float | None:
 
 
 async def campaign(tasks: int, faults: list[str], seed: int, without_intent_check: bool) -> dict[str, Any]:
-    goals = [f"{'send' if number % 5 else 'refund'} p{number}" for number in range(tasks)]
+    goals, cap = (
+        [goal_of("send" if number % 5 else "refund", number) for number in range(tasks)],
+        5 * tasks // 2,
+    )
     probes = {"tool_seconds": 0.3, "record_writes": True, "without_intent_check": without_intent_check}
+    probes["cap"] = cap
     began, size = time.monotonic(), len(faults)
     # Any two workers have room for a whole wave, so a takeover does not wait for a slot.
     async with running(Provider(0.4), workers=3, slots=tasks // size + 1, **probes) as cluster:
@@ -195,14 +221,14 @@ async def campaign(tasks: int, faults: list[str], seed: int, without_intent_chec
                 await run.wave(fault, goals[number * tasks // size : (number + 1) * tasks // size])
             await run.resolve()
             approving.cancel()
-        result = await run.verdict(tasks)
+        result = await run.verdict(tasks, cap)
     return result | {"seconds": round(time.monotonic() - began)}
 
 
 def has_failed(result: dict[str, Any]) -> bool:
     """A campaign with no takeover, or no stale intent, has shown nothing, so it fails too."""
     slow = result["takeover_s"] is None or result["takeover_s"] > TAKEOVER_TARGET
-    harm = any(result[name] for name in ("lost", "repeated", "unreported", "stale_appends"))
+    harm = any(result[name] for name in ("lost", "repeated", "unreported", "over_cap", "stale_appends"))
     return slow or harm or not result["stale_intents_refused"]
 
 
@@ -216,9 +242,9 @@ def stored_bytes(cluster: Cluster) -> tuple[int, int]:
 
 async def throughput(workers: int, slots: int, latency: float, rounds: int) -> dict[str, Any]:
     say(f"{workers} x {slots} slots")
-    tasks, provider = workers * slots * rounds, Provider(0)
+    tasks, provider = max(workers, 1) * slots * rounds, Provider(0)
     async with running(provider, workers, slots, tool_seconds=0) as cluster:
-        await cluster.submit([f"send warm{number}" for number in range(4 * workers)])
+        await cluster.submit([f"send warm{number}" for number in range(4 * max(workers, 1))])
         await cluster.at_rest(PATIENCE)
         provider.latency, stored, cpu = latency, stored_bytes(cluster), cluster.cpu_seconds()
         psutil.cpu_percent()
@@ -242,6 +268,16 @@ async def throughput(workers: int, slots: int, latency: float, rounds: int) -> d
         "database_bytes_per_step": size // (tasks * STEPS),
         "wal_bytes_per_step": log // (tasks * STEPS),
     }
+
+
+def cost(latency: float) -> dict[str, Any]:
+    """The CPU of all processes for a step, with 80 tasks at a time: on a cluster, and on one server."""
+    runs = {"cluster": (2, 40), "server": (0, 80)}
+    parts = {
+        name: asyncio.run(throughput(*size, latency, 3))["cpu_ms_per_step"] for name, size in runs.items()
+    }
+    cluster, server = (sum(each.values()) for each in parts.values())
+    return parts | {"cluster_over_server": round(cluster / server, 2)}
 
 
 async def holding(tasks: int, seconds: float = 15) -> dict[str, Any]:
@@ -279,6 +315,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     part = parser.add_mutually_exclusive_group()
     part.add_argument("--throughput", action="store_true", help="with 1, 2 and 4 workers, and no faults")
+    part.add_argument("--cost", action="store_true", help="a step on the cluster, against one server")
     part.add_argument("--holding", action="store_true", help="the cost of tasks that wait for the provider")
     part.add_argument("--without-intent-check", action="store_true", help="the campaign must then fail")
     parser.add_argument("--quick", action="store_true", help="100 tasks and 5 faults, not 500 and 10")
@@ -296,6 +333,8 @@ def main() -> None:
     if given.throughput:
         sizes = (given.slots, given.latency, given.rounds)
         result = {f"{count}_workers": asyncio.run(throughput(count, *sizes)) for count in (1, 2, 4)}
+    elif given.cost:
+        result = cost(given.latency)
     elif given.holding:
         result = asyncio.run(holding(given.tasks or 200))
     else:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from remit import Agent, tool
+from remit import Agent, Cap, Defer, Mandate, ToolContext, tool
 from remit.core.errors import TaskBusy
 from remit.core.events import CallFinished, CallStarted, RunStarted
 from remit.core.store import Append, Lease
@@ -30,7 +30,15 @@ def take_effect(parcel: str) -> str:
     return "done"
 
 
-@tool(effect="external")
+@tool(effect="read")
+def watch(context: ToolContext) -> str:
+    """Wait for the van."""
+    if not context.deferrals:
+        raise Defer(retry_after=1)
+    return "The van has come."
+
+
+@tool(effect="external", targets=["parcel"])
 def send(parcel: str) -> str:
     """Send a parcel."""
     return take_effect(parcel)
@@ -42,7 +50,9 @@ def refund(parcel: str) -> str:
     return take_effect(parcel)
 
 
-agent = Agent("openai:gpt-4o-mini", tools=[send, refund], policy={"send": "allow"}, name="failover")
+CAP = int(os.environ.get("FAILOVER_CAP", "0"))
+rule = Mandate(known={"parcel": ["p*/*"]}, caps=[Cap(CAP, per="day")]) if CAP else "allow"
+agent = Agent("openai:gpt-4o-mini", tools=[watch, send, refund], policy={"send": rule}, name="failover")
 
 
 def record_writes(store: Any) -> None:

@@ -30,13 +30,16 @@ class Cluster:
         self._http = httpx2.AsyncClient(trust_env=False, timeout=20)
 
     async def start(self, workers: int) -> None:
-        self.env |= json.loads(await self.script("up", "--json"))
+        """With no workers there is no cluster: one server runs the tasks itself, on PostgreSQL."""
+        self.env |= json.loads(await self.script("up", *["postgres"] * (not workers), "--json"))
         _, made = await self._remit("keys", "create", "--user", "ann", "--project", "default")
         self._http.headers["authorization"] = f"Bearer {made['key']}"
-        serve = ["serve", "--agent", AGENT, "--port", "0", "--temporal", self.env["TEMPORAL_ADDRESS"]]
-        nodes = await asyncio.gather(
-            self._remit(*serve), self._remit(*serve), *(self.add_worker() for _ in range(workers))
+        serve = ["serve", "--agent", AGENT, "--port", "0"]
+        serve += (
+            ["--temporal", self.env["TEMPORAL_ADDRESS"]] if workers else ["--concurrency", str(self._slots)]
         )
+        servers = (self._remit(*serve) for _ in range(2 if workers else 1))
+        nodes = await asyncio.gather(*servers, *(self.add_worker() for _ in range(workers)))
         self.apis = [child for child, _ in nodes[:2]]
         self._urls = cycle([said["url"] for _, said in nodes[:2]])
 
@@ -86,14 +89,15 @@ class Cluster:
         page = await self.request("GET", "/v1/tasks", params={"status": statuses, "limit": limit})
         return [task["id"] for task in page["items"]]
 
-    async def at_rest(self, patience: float) -> bool:
-        """Whether every task has ended, or waits for someone to resolve it."""
-        give_up = time.monotonic() + patience
-        while await self.having("pending", "planning", "running", "approval_required", limit=1):
-            if time.monotonic() > give_up:
-                return False
+    async def at_rest(self, patience: float, looks: int = 0) -> bool:
+        """Whether every task has ended, or waits for someone to resolve it, at so many more looks in a row."""
+        give_up, quiet = time.monotonic() + patience, 0
+        while time.monotonic() < give_up:
+            is_quiet = not await self.having("pending", "planning", "running", "approval_required", limit=1)
+            if (quiet := quiet + 1 if is_quiet else 0) > looks:
+                return True
             await asyncio.sleep(0.25)
-        return True
+        return False
 
     def lines(self, name: str) -> list[Any]:
         file = self.folder / f"{name}.jsonl"
@@ -108,7 +112,7 @@ class Cluster:
             "workers": [psutil.Process(pid) for pid in self.workers],
             "api": [psutil.Process(child.pid) for child in self.apis],
             "postgres": [postgres, *postgres.children()],
-            "temporal": [named_in("temporal/pid")],
+            "temporal": [named_in("temporal/pid")] if self.workers else [],
         }
 
     def cpu_seconds(self) -> dict[str, float]:

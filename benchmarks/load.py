@@ -9,6 +9,8 @@ killed: the busy load, with the server killed by SIGKILL at random moments and s
 
 The provider is a stand-in that replies after a fixed delay. It shares this process with the client. Each task
 makes four `external` calls that are not idempotent, and each adds a line to a file that remit never reads.
+The calls run under a mandate with a cap, and one task in four first sleeps for a second in a deferred read.
+Under `killed`, one in three is also told something part way.
 Exits with 1 if a task is lost or an effect repeats. Prints JSON.
 """
 
@@ -23,7 +25,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -34,11 +36,20 @@ import psutil
 
 STEPS = 5
 AT_WORK = {"pending", "planning", "running"}
+QUIET_LOOKS = 12
+"""A quarter of a second apart. A task that only sleeps is at work again within that."""
 AGENT = '''
 import time
-from remit import Agent, tool
+from remit import Agent, Cap, Defer, Mandate, ToolContext, tool
 
-@tool(effect="external")
+@tool(effect="read")
+def watch(context: ToolContext) -> str:
+    """Wait for the van."""
+    if not context.deferrals:
+        raise Defer(retry_after=1)
+    return "The van has come."
+
+@tool(effect="external", targets=["parcel"])
 def send(parcel: str) -> str:
     """Send a parcel."""
     with open("ledger.txt", "a") as ledger:
@@ -51,7 +62,8 @@ def refund(parcel: str) -> str:
     """Refund a parcel."""
     return "refunded"
 
-agent = Agent("openai:gpt-4o-mini", tools=[send, refund], policy={"send": "allow"}, name="load")
+mandate = Mandate(known={"parcel": ["p*/*"]}, caps=[Cap(10**6, per="day")])
+agent = Agent("openai:gpt-4o-mini", tools=[watch, send, refund], policy={"send": mandate}, name="load")
 '''
 BROKEN = (OSError, asyncio.IncompleteReadError)
 
@@ -85,13 +97,30 @@ class Provider:
         writer.close()
 
     def reply(self, messages: list[dict[str, Any]]) -> dict[str, Any]:
-        tool, parcel = next(item["content"] for item in messages if item["role"] == "user").split()[:2]
-        done = sum(item["role"] == "tool" for item in messages)
-        function = {"name": tool, "arguments": json.dumps({"parcel": f"{parcel}/{done}"})}
-        calls = [{"id": f"call_{done}", "type": "function", "function": function}]
+        """A call that was handed back, or that failed, is proposed again."""
+        tool, parcel, *how = next(item["content"] for item in messages if item["role"] == "user").split()
+        results = [item["content"] for item in messages if item["role"] == "tool"]
+        done = sum('"outcome"' not in result and "The van" not in result for result in results)
+        functions = [{"name": "watch", "arguments": "{}"}] if "later" in how and not results else []
+        functions.append({"name": tool, "arguments": json.dumps({"parcel": f"{parcel}/{done}"})})
+        calls = [
+            {"id": f"call_{len(results) + n}", "type": "function", "function": function}
+            for n, function in enumerate(functions)
+        ]
         said = {"content": "All are sent."} if done == STEPS - 1 else {"content": None, "tool_calls": calls}
         choice = {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": "stop"}
         return {"choices": [choice], "usage": {"prompt_tokens": 200, "completion_tokens": 20}}
+
+
+def goal_of(tool: str, number: int) -> str:
+    return f"{tool} p{number}" + " later" * (number % 4 == 1)
+
+
+async def steer(request: Callable[..., Awaitable[Any]], task_id: str, seconds: float) -> None:
+    """Tell the task something within that time, unless it has ended or the server is away."""
+    await asyncio.sleep(random.Random(task_id).uniform(0, seconds))
+    with suppress(RuntimeError, *BROKEN):
+        await request("POST", f"/v1/tasks/{task_id}/tell", {"text": "Handle them with care."})
 
 
 class Service:
@@ -157,8 +186,10 @@ class Service:
     async def at_rest(self, patience: float) -> dict[str, dict[str, Any]]:
         """Every task, once none is at work or the patience has run out."""
         give_up, at_work = time.monotonic() + patience, "&".join(f"status={status}" for status in AT_WORK)
+        quiet = 0
         while time.monotonic() < give_up:
-            if not (await self.request("GET", f"/v1/tasks?limit=1&{at_work}"))["items"]:
+            is_quiet = not (await self.request("GET", f"/v1/tasks?limit=1&{at_work}"))["items"]
+            if (quiet := quiet + 1 if is_quiet else 0) > QUIET_LOOKS:
                 break
             await asyncio.sleep(0.25)
         tasks, path = {}, "/v1/tasks?limit=200"
@@ -223,7 +254,7 @@ async def busy(tasks: int, latency: float, clients: int, reads_per_second: float
 
     async with serving(provider := Provider(latency)) as service:
         watching, began, cpu = asyncio.create_task(watch()), time.time(), service.cpu_seconds()
-        await service.submit((f"send p{number}" for number in range(tasks)), clients, sent)
+        await service.submit((goal_of("send", number) for number in range(tasks)), clients, sent)
         submitted = time.time()
         found = await service.at_rest(patience=20 * STEPS * latency + 60)
         watching.cancel()
@@ -275,7 +306,12 @@ async def killed(tasks: int, latency: float, clients: int, kills: int, seed: int
     sent: dict[str, float] = {}
     rng, effects_at_kills = random.Random(seed), []
     async with serving(Provider(latency)) as service:
-        submitting = asyncio.create_task(service.submit((f"send p{n}" for n in range(tasks)), clients, sent))
+
+        async def submit_and_steer() -> None:
+            await service.submit((goal_of("send", n) for n in range(tasks)), clients, sent)
+            await asyncio.gather(*(steer(service.request, id, STEPS * latency) for id in [*sent][::3]))
+
+        submitting = asyncio.create_task(submit_and_steer())
         # Each kill comes when the ledger reaches a chosen length, so none can fall after the work is over.
         for length in sorted(rng.sample(range(1, tasks * (STEPS - 1) * 3 // 4), kills)):
             with suppress(TimeoutError):
@@ -290,13 +326,15 @@ async def killed(tasks: int, latency: float, clients: int, kills: int, seed: int
         found = [await service.request("GET", f"/v1/tasks/{id}") for id in sent]
         effects = service.effects()
     parcels: dict[str, set[str]] = {"succeeded": set(), "unknown": set(), "other": set()}
-    for call in (call for task in found for call in task["calls"]):
+    for call in (call for task in found for call in task["calls"] if call["tool"] == "send"):
         parcels.get(call["outcome"], parcels["other"]).add(call["arguments"]["parcel"])
     completed = sum(task["status"] == "completed" for task in found)
     asking = sum([item["kind"] for item in task["pending"]] == ["unknown_outcome"] for task in found)
     return {
         "tasks": tasks,
         "effects_at_each_kill": effects_at_kills,
+        "slept": sum(any(call["tool"] == "watch" for call in task["calls"]) for task in found),
+        "told": sum(bool(task["messages"]) for task in found),
         "completed": completed,
         "waiting_for_a_person": asking,
         "lost": tasks - completed - asking,

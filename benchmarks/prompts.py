@@ -1,4 +1,4 @@
-"""What prompts cost: the share that a cache serves, and ReWOO against ReAct.
+"""What prompts cost: the share that a cache serves, and ReWOO and plan-and-execute against ReAct.
 
     python benchmarks/prompts.py [--model NAME]
 
@@ -9,11 +9,12 @@ sent to the real model, through its usual path, and the token counts are the ser
 import argparse
 import json
 
-from remit import Agent, tool
+from remit import Agent, Budget, Settings, tool
 from remit.core.model import OnDelta
 from remit.models import Model, Reply, Request, resolve_model
 from remit.testing import ScriptedModel, call
 
+ONE_TOKEN = Settings(max_output_tokens=1)
 TOWNS = ["Alder", "Birch", "Cedar", "Dunmore", "Elm", "Fenwick", "Glen", "Holt", "Ivy"]
 
 
@@ -31,15 +32,21 @@ class Steered(Model):
         self.real, self.script, self.name = real, ScriptedModel(script), real.name
 
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
-        counted = await self.real.complete(request)
+        counted = await self.real.complete(request.replace(settings=ONE_TOKEN, hard_limit=True))
         return (await self.script.complete(request)).model_copy(update={"tokens": counted.tokens})
 
 
 def steps_of(model: Model, pattern: str, towns: list[str]) -> list:
     calls = [call("town", name=name) for name in towns]
-    plan = json.dumps({"steps": [{"tool": each.name, "arguments": each.arguments} for each in calls]})
-    script = [plan, "Done."] if pattern == "rewoo" else [*calls, "Done."]
-    agent = Agent(Steered(model, script), tools=[town], pattern=pattern, store=":memory:")
+    bound = [{"tool": each.name, "arguments": each.arguments} for each in calls]
+    worded = [{"tool": "town", "action": f"Look up how many people {name} has."} for name in towns]
+    script = {
+        "react": [*calls, "Done."],
+        "rewoo": [json.dumps({"steps": bound}), "Done."],
+        "plan-and-execute": [json.dumps({"steps": worded}), *calls, "Done."],
+    }[pattern]
+    budget = Budget(max_seconds=86_400)
+    agent = Agent(Steered(model, script), tools=[town], pattern=pattern, budget=budget, store=":memory:")
     task = agent.run(f"Which of these towns has the most people: {', '.join(towns)}?")
     if task.usage.tool_calls != len(towns) or task.status != "completed":
         raise SystemExit(f"The task went wrong: {task.detail}")
@@ -55,8 +62,10 @@ def main() -> None:
     cached, total = sum(tokens.cached for tokens in later), sum(tokens.input for tokens in later)
     print(f"{model.name}, steps 2 to 10: {cached:,} of {total:,} prompt tokens cached ({cached / total:.1%})")
 
-    react, rewoo = (sum(t.input for t in steps_of(model, name, TOWNS[:5])) for name in ("react", "rewoo"))
-    print(f"Five calls: ReAct {react:,} prompt tokens, ReWOO {rewoo:,} ({rewoo / react:.0%})")
+    patterns = ("react", "rewoo", "plan-and-execute")
+    totals = {name: sum(step.input for step in steps_of(model, name, TOWNS[:6])) for name in patterns}
+    for name, total in totals.items():
+        print(f"Six calls, {name}: {total:,} prompt tokens, {total / totals['react']:.2f} times react's")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import io
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tarfile
@@ -59,6 +60,8 @@ def reply(received):
         return last["content"]
     if "final_answer" in everything:
         return "```python\nfinal_answer(str(calculate('6 * 7')))\n```"
+    if "Order 1042" in everything:
+        return Say(calls=[("refund", {"order": 1042, "amount": 54.5})])
     if "send_email" in everything:
         return Say(calls=[("send_email", {"to": "ann@example.com", "body": "It shipped."})])
     if "browser_open" in everything:
@@ -104,9 +107,14 @@ class Install:
         return done.returncode, done.stdout + done.stderr
 
     def check_the_readme(self):
-        status, output = self.run(self.program, *QUESTION)
-        check(status == 0 and "45 days" in output, "the README's first command", output)
         readme = (self.source / "README.md").read_text(encoding="utf-8")
+        words = shlex.split(re.search(r"^scripts/remit (.*)", readme, re.M)[1])
+        waiting, asked = self.run(self.program, *words, "--task-id", "first")
+        status, output = self.run(self.program, "approve", "first", "--all")
+        is_right = (waiting, status) == (3, 0) and "done: c1 refund" in output
+        check(is_right, "the README's first command", asked + output)
+        status, output = self.run(self.program, *QUESTION)
+        check(status == 0 and "45 days" in output, "a question about a folder", output)
         status, output = self.run(self.python, "-c", re.search(r"```python\n(.*?)```", readme, re.S)[1])
         check(status == 0 and output.startswith("sent"), "the README's library example", output)
 

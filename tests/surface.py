@@ -43,7 +43,7 @@ MADE_BY_REMIT = {"Episode", "Intent", "Memories", "Pattern", "Progress", "Projec
 MADE_BY_REMIT |= {"Decision", "GatedTask", "Outcome", "Simulation", "Situation"}
 """Their constructors are not public."""
 
-OUR_OWN = {"GatedTask": {"agent", "created", "run"}}
+OUR_OWN = {"GatedTask": {"agent", "created", "run"}, "Request": {"replace"}}
 """Members for remit's other modules, whose names the manual uses for something else."""
 
 CHOICES = {

@@ -10,6 +10,7 @@ import pytest
 from httpx2 import URL
 
 from remit import http
+from tests.provider import Provider, Say
 
 
 @pytest.mark.parametrize(
@@ -59,3 +60,14 @@ async def test_what_a_server_sends_before_the_tls_handshake_is_not_taken_for_its
         await stream._changed.wait()
         with pytest.raises(Exception, match="before the TLS handshake"):
             await stream.start_tls(http.tls_context(), "localhost")
+
+
+def test_an_agent_runs_under_uvloop_which_uvicorn_picks_if_it_is_installed(world, monkeypatch):
+    uvloop = pytest.importorskip("uvloop")
+    with Provider([Say(calls=[("find_order", {"order_id": 7})]), "Done."]) as provider:
+        for name, value in provider.env.items():
+            monkeypatch.setenv(name, value)
+        agent = world.agent([]).replace(model="openai:gpt-4o-mini")
+        task = uvloop.run(agent.arun("Find order 7."))
+
+    assert (task.answer, task.calls[0].outcome) == ("Done.", "succeeded")

@@ -15,6 +15,7 @@ from remit.knowledge.store.postgres.vectors import PgVector, from_wire, literal
 from remit.knowledge.store.rows import ProjectRow
 from remit.store.database import Database
 from remit.store.export_lock import close_to_writers, require_unmoved
+from remit.store.inserts import unpacked
 from remit.store.postgres.database import PostgresDatabase, Session
 from remit.store.postgres.schema import NAME, TABLES
 from remit.store.sql import Connection
@@ -92,7 +93,8 @@ class _Table:
 
     def original(self) -> Iterable[Any]:
         columns = ", ".join(_LEFT_BEHIND.get(column, f'"{column}"') for column in self._columns)
-        return self._old.execute(f"SELECT {columns} FROM {self._name} NOT INDEXED")
+        rows = self._old.execute(f"SELECT {columns} FROM {self._name} NOT INDEXED")
+        return ((*row[:-1], unpacked(row[-1])) for row in rows) if self._name == "events" else rows
 
     def send(self, tell: OnProgress) -> Tally:
         tally = Tally()

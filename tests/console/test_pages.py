@@ -32,6 +32,17 @@ def test_a_link_signs_in_once_and_the_project_can_be_switched(visit, site, ann):
     expect(page.get_by_text("The link has been used")).to_be_visible()
 
 
+def test_a_link_leads_to_a_project_that_was_joined_after_the_page_loaded(visit, site):
+    page = visit(None, refused="401")
+    page.goto(sign_in_link(site.accounts, None, site.url))
+    page.get_by_label("Project").wait_for()
+    site.user("eve", project="depot").run("Hello")
+
+    page.goto(f"{site.url}/#/depot/tasks")
+
+    expect(page.get_by_role("link", name="Hello")).to_be_visible()
+
+
 def test_a_key_signs_in_and_an_ended_session_keeps_the_page_and_the_draft(visit, site, ann):
     page = visit(None, "races", refused="401|404")
 

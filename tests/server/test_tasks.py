@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from remit import Agent, Budget
+from remit.runtime.concurrency.blocking import block_on
 from remit.server import jobs
 from remit.testing import ScriptedModel
 from tests.server.serving import MAIL, calling, refusal
@@ -213,3 +214,54 @@ def test_a_projects_ended_tasks_are_deleted_once_they_are_older_than_its_retenti
 
 def test_a_load_balancer_may_probe_with_head(site):
     assert [site.client().head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+
+
+def test_a_request_can_wait_until_its_task_ends_or_needs_a_person(ann):
+    def started(path, **body):
+        response = ann.post(path, json=body, params={"wait": 20})
+        assert response.status_code == 201, response.text
+        return response.json()
+
+    assert started("/v1/tasks", goal="Hello")["answer"] == "Done."
+    chat = ann.post("/v1/conversations", json={}).json()["id"]
+    assert started(f"/v1/conversations/{chat}/messages", text="Hello")["answer"] == "Done."
+
+    task = started("/v1/tasks", goal=MAIL)
+    assert task["status"] == "approval_required"
+    ann.decide(task, "approve")
+    waited = ann.get(f"/v1/tasks/{task['id']}", params={"wait": 20}).json()
+    assert waited["status"] == "completed" and waited == ann.task(task["id"])
+
+
+def test_a_wait_that_runs_out_gives_the_task_as_it_is(ann):
+    response = ann.post("/v1/tasks", json={"goal": "hang"}, params={"wait": 0.2})
+
+    assert response.json()["status"] in ("pending", "running")
+    for wrong in (61, -1, "nan"):
+        assert ann.post("/v1/tasks", json={"goal": "Hello"}, params={"wait": wrong}).status_code == 422
+    assert len(ann.items("/v1/tasks")) == 1
+
+
+def test_a_wait_counts_as_a_stream_and_tells_a_revoked_key_nothing(serve, world):
+    site = serve(max_streams=1)
+    ann, again = site.user("ann"), site.user("ann")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(ann.post, "/v1/tasks", json={"goal": "hang"}, params={"wait": 15})
+        eventually(lambda: again.items("/v1/tasks"))
+        second = again.post("/v1/tasks", json={"goal": "Hello"}, params={"wait": 15})
+        site.accounts.revoke_key(ann.key.id)
+        world.model.proceed.set()
+
+    assert refusal(second) == (429, "rate_limited") and len(again.items("/v1/tasks")) == 1
+    assert refusal(waiting.result()) == (401, "unauthenticated")
+
+
+def test_a_wait_hears_of_what_another_process_does(site, ann, world):
+    elsewhere = world.agent(["Done."], name="elsewhere")
+    task = block_on(elsewhere.tasks.start("Go.", project="shop"))
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(ann.get, f"/v1/tasks/{task.id}", params={"wait": 15})
+        eventually(lambda: site.service.quotas._streams)
+        elsewhere.resume(task.id)
+
+    assert waiting.result().json()["answer"] == "Done."

@@ -73,6 +73,19 @@ def test_a_damaged_journal_is_named_and_not_half_read(world, used, damage):
         world.agent([]).get("t")
 
 
+def test_a_long_result_is_stored_small_and_read_whole(world):
+    text = "Zoë's parcel is at the depot. " * 500
+    task = world.agent([call("fetch_page", text=text), "Done."]).run("Go.", task_id="t")
+
+    [(size,)] = sql(world.store, "SELECT length(body) FROM events WHERE kind = 'call_finished'")
+    assert size < len(text) / 10
+    assert world.agent([]).get("t").calls[0].result == task.calls[0].result == text
+
+    sql(world.store, "UPDATE events SET body = substr(body, 1, 20) WHERE kind = 'call_finished'")
+    with pytest.raises(StoreError, match=r"task t .* corrupt"):
+        world.agent([]).get("t")
+
+
 def test_a_migration_runs_once_and_one_that_fails_changes_nothing(world, used, monkeypatch):
     def add_table(db):
         db.execute("CREATE TABLE extra (a)")

@@ -6,6 +6,8 @@ import json
 import os
 import socket
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -16,9 +18,26 @@ from remit.explorer import SimulatedUI, explore
 from remit.models import ModelError
 from remit.testing import ScriptedModel, save_task
 from tests.players import PATTERNS
+from tests.postgres import new_store, server, sql
 from tests.server.serving import Site
-from tests.stores.scene import CONTENTS, HERE, MEMORIES, PASSWORD, PROJECT, SAVED, SEAL_KEY, STORE, Scene
+from tests.stores.scene import (
+    CONTENTS,
+    DEPOT,
+    DUMPS,
+    HERE,
+    MEMORIES,
+    PASSWORD,
+    PROJECT,
+    SAVED,
+    SEAL_KEY,
+    STORE,
+    TURNS,
+    Scene,
+)
 from tests.world import eventually
+
+AT_HOME_ANYWHERE = "UPDATE home SET place = NULL"
+"""Or a test's copy would count as restored, and its tasks would be held. An upgrade is made in place."""
 
 
 def add_knowledge(scene):
@@ -55,6 +74,29 @@ def add_tasks(scene):
     scene.agent("cancelled").cancel("cancelled", by="bob")
 
 
+def add_depot(scene):
+    for name, turns in TURNS.items():
+        options = {"task_id": name, "caller": "ann", "project": DEPOT, "wait_out": name != "asleep"}
+        scene.depot(*turns).run("See to the depot.", **options)
+    agent = scene.depot(*TURNS["remembered"])
+    agent.approve("remembered", "c1", by="ann", remember=agent.get("remembered").pending[0].rememberable)
+    scene.depot().undo("undone", by="bob")
+    agent = scene.depot(*TURNS["booked"])
+    agent.fork("booked", step=2)
+    agent.tell("booked", "Be polite.", untrusted=True, by="bob")
+    gate = scene.depot().gate("gate", goal="Mail her.", caller="ann", project=DEPOT)
+    gate.call("send_email", {"to": "gate"}, id="call_1")
+    scene.depot().conversation("chat", caller="ann", project=DEPOT).send("Hello.")
+
+
+def dump_of(file):
+    """The same store on PostgreSQL, as this release's `store copy` writes it and pg_dump saves it."""
+    with new_store() as database:
+        subprocess.run([sys.executable, "-m", "remit", "store", "copy", file, database.url], check=True)
+        sql(database.url, AT_HOME_ANYWHERE)
+        return server().client("pg_dump", "--no-owner", "--no-privileges", "-n", "remit", database.url)
+
+
 def add_accounts(scene):
     """Gives the keys' secrets, and what the store then holds."""
     with Site(scene.agent("server")).running() as site:
@@ -75,18 +117,23 @@ def main():
         scene, compact = Scene(Path(scratch, "remit.db")), Path(scratch, STORE)
         add_knowledge(scene)
         add_tasks(scene)
+        add_depot(scene)
         contents = json.dumps(add_accounts(scene), separators=(",", ":"))
         with closing(sqlite3.connect(scene.store)) as db:
+            db.executescript(AT_HOME_ANYWHERE)
             db.execute("VACUUM INTO ?", [str(compact)])
         save_task(scene.agent("finished"), "finished", Path(scratch, SAVED))
         stored, saved = compact.read_bytes(), Path(scratch, SAVED).read_bytes()
+        dump = dump_of(compact)
 
     # The schema's own table has a column "rootpage".
-    if found := [word for word in (*private, scratch) if word.encode() in stored.replace(b"rootpage", b"")]:
+    written = stored.replace(b"rootpage", b"").replace(b'"root":', b"") + dump.replace(b'"root":', b"")
+    if found := [word for word in (*private, scratch) if word.encode() in written]:
         raise SystemExit(f"The store would hold {found}, so it was not written.")
     folder = HERE / ".".join(version("remit").split(".")[:2])
     folder.mkdir(exist_ok=True)
     (folder / STORE).write_bytes(stored)
+    (DUMPS / f"{folder.name}.sql").write_bytes(dump)
     (folder / SAVED).write_bytes(saved)
     (folder / CONTENTS).write_text(contents + "\n", encoding="utf-8")
     print(f"Wrote {folder}")

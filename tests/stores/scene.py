@@ -9,15 +9,19 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from remit import Agent, tool
+from remit import Agent, Cap, Defer, Mandate, ToolContext, tool
 from remit.explorer import stored_experiences
 from remit.knowledge import Knowledge
+from remit.store import remembered
 from remit.testing import ScriptedModel, call
 from tests.knowledge.stand_ins import WordEmbedder
 from tests.players import player, resolve, results_in
 
 HERE = Path(__file__).parent
 STORE, CONTENTS, SAVED = "remit.sqlite", "contents.json", "saved.jsonl"
+DUMPS = HERE / "postgres"
+DEPOT = "depot"
+"""The project of what came with 0.2: mandates, claims, undo, forks, sleep, gated tasks and steering."""
 PROJECT, PASSWORD = "shop", "correct horse battery"
 SEAL_KEY = "the key of the released stores, which guards nothing"
 MEMORIES = {
@@ -26,6 +30,15 @@ MEMORIES = {
     "conversation": {"project": PROJECT, "user": "ann", "conversation": "thread"},
     "long_term": {"user": "ann"},
 }
+TURNS = {
+    "mandate": [call("transfer", invoice=name, iban="DE1") for name in ("A-1", "A-2")],
+    "remembered": [call("send_email", to="kept")],
+    "undone": [call("book", room="Atlas")],
+    "booked": [call("book", room="Birch"), call("send_email", to="booked")],
+    "asleep": [call("read_manual")],
+    "manual": [call("read_manual")],
+}
+"""The calls of the depot's tasks."""
 
 
 class Scene:
@@ -62,7 +75,28 @@ class Scene:
         def sign_in(password: SecretStr) -> str:
             return happen(f"sign in with {password.get_secret_value()}")
 
+        @tool(effect="irreversible", targets=["iban"], once=["invoice"])
+        def transfer(invoice: str, iban: str) -> str:
+            return happen(f"transfer {invoice}")
+
+        @tool(effect="write", undo=lambda room: happen(f"free {room}"))
+        def book(room: str) -> str:
+            return happen(f"book {room}")
+
+        @tool(effect="read")
+        def read_manual(context: ToolContext) -> str:
+            if not context.deferrals:
+                raise Defer(retry_after=2)
+            return "Keep the forklift dry. " * 100
+
         self._tools = [find_order, save_note, send_email, pay, sign_in]
+        self._depot = [send_email, transfer, book, read_manual]
+
+    def depot(self, *turns):
+        """It makes these calls in turn, and then answers."""
+        mandate = Mandate(known={"iban": ["DE1"]}, caps=[Cap(1, per="task")])
+        policy = {"transfer": mandate, "book": "allow"}
+        return Agent(player("react", turns), name=DEPOT, tools=self._depot, policy=policy, store=self.store)
 
     def agent(self, name, model=None, **options):
         """The agent of the task with this name. Under a pattern's name, it reads, writes and then mails."""
@@ -94,8 +128,12 @@ class Scene:
 
         listed = admin.items("/v1/tasks")
 
-        async def export():
-            return [json.loads(line) async for line in tasks.export([task["id"] for task in listed])]
+        async def export(ids):
+            return [json.loads(line) async for line in tasks.export(ids)]
+
+        in_depot = [task.id for task in asyncio.run(self.depot().tasks.list(project=DEPOT))]
+        with tasks.store.database.reading() as db:  # At any date, though they expire.
+            approvals = remembered.in_project(db, DEPOT, now=0)
 
         def dump(values):
             return [value.model_dump(mode="json") for value in values]
@@ -104,7 +142,10 @@ class Scene:
         files = [(each.name, made) for made in (False, True) for each in project.list(generated=made)]
         return {
             "listed": listed,
-            "tasks": asyncio.run(export()),
+            "tasks": asyncio.run(export([task["id"] for task in listed])),
+            "depot": asyncio.run(export(in_depot)) if in_depot else [],
+            "remembered": dump(approvals),
+            "effects": dump(asyncio.run(tasks.effects(project=DEPOT))),
             "spending": dump(asyncio.run(tasks.usage(by=["day", "model", "caller"], days=36_500))),
             "instructions": [project.instructions],
             "documents": dump([*project.list(), *project.list(generated=True)]),

@@ -9,8 +9,21 @@ import pytest
 
 from remit.patterns.catalogue import NAMES
 from remit.testing import assert_replays
+from tests.postgres import new_store, server, sql
 from tests.server.serving import Site, refusal
-from tests.stores.scene import CONTENTS, HERE, PASSWORD, PROJECT, SAVED, SEAL_KEY, STORE, Scene
+from tests.stores.scene import (
+    CONTENTS,
+    DEPOT,
+    DUMPS,
+    HERE,
+    PASSWORD,
+    PROJECT,
+    SAVED,
+    SEAL_KEY,
+    STORE,
+    TURNS,
+    Scene,
+)
 
 RELEASES = sorted(store.parent.name for store in HERE.glob(f"*/{STORE}"))
 
@@ -36,13 +49,27 @@ def test_the_newest_store_has_a_task_under_way_in_every_pattern():
     }
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_released_store_holds_what_it_held_and_each_task_goes_on(release, location, tmp_path, monkeypatch):
+@pytest.fixture(params=["the file", "the file, copied to PostgreSQL", "the dump of PostgreSQL"])
+def scene(request, release, tmp_path, monkeypatch):
     monkeypatch.setenv("REMIT_SEAL_KEY", SEAL_KEY)
     file = shutil.copy(HERE / release / STORE, tmp_path / "remit.db")
-    if isinstance(location, str):
-        subprocess.run([sys.executable, "-m", "remit", "store", "copy", file, location], check=True)
-    scene, then = Scene(location), recorded(release)
+    if request.param == "the file":
+        yield Scene(file)
+        return
+    with new_store() as database:
+        sql(database.url, "DROP SCHEMA remit CASCADE")
+        if request.param == "the dump of PostgreSQL":
+            server().client(
+                "psql", "-q", "-v", "ON_ERROR_STOP=1", "-f", DUMPS / f"{release}.sql", database.url
+            )
+        else:
+            subprocess.run([sys.executable, "-m", "remit", "store", "copy", file, database.url], check=True)
+        yield Scene(database.url)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_store_holds_what_it_held_and_each_task_goes_on(release, scene):
+    then = recorded(release)
     held = then["holds"]
 
     with Site(scene.agent("server")).running() as site:
@@ -75,6 +102,28 @@ def test_a_released_store_holds_what_it_held_and_each_task_goes_on(release, loca
 
         effect = f"sign in with {PASSWORD}" if name == "sealed" else f"email {name}"
         assert (name, ends, scene.ran) == (name, ["completed"] * 2, [effect])
+
+
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_claims_caps_forks_sleep_gates_and_conversations_go_on(release, scene):
+    def approved(name, turns):
+        agent = scene.depot(*TURNS[turns])
+        return agent.approve(name, agent.resume(name).pending[0].id).status
+
+    again = scene.depot(*TURNS["mandate"]).run("Pay.", project=DEPOT)
+    assert again.pending[0].repeat_of == "c1 of task mandate"
+    assert "cap" in scene.depot().get("mandate").pending[0].message
+    (fork,) = scene.depot().get("booked").forks
+    assert (approved("mandate", "mandate"), approved(fork, "booked")) == ("completed", "completed")
+    assert scene.depot(*TURNS["asleep"]).resume("asleep").calls[0].result.startswith("Keep the forklift")
+    assert scene.depot().undo("undone").answer == "Undone: book (c1)."
+
+    gate = scene.depot().gate("gate", goal="Mail her.", caller="ann", project=DEPOT)
+    scene.depot().approve(gate.task_id, "c1")
+    assert gate.call("send_email", {"to": "gate"}, id="call_1").outcome == "succeeded"
+    turn = scene.depot().conversation("chat", caller="ann", project=DEPOT).send("And?")
+    assert [message.text for message in turn.transcript()] == ["Hello.", "Done.", "And?", "Done."]
+    assert scene.ran == ["transfer A-2", "email booked", "email gate"]
 
 
 @pytest.mark.parametrize("release", RELEASES)

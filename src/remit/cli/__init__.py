@@ -104,7 +104,7 @@ def _observe_as_configured() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # A command is mostly imports, which make many objects and no garbage.
+    gc.set_threshold(200_000)  # A command is mostly imports, which make many objects and no garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,5 +1,6 @@
 """One command's dealings with the user: the trace, the prompts, the result and the exit status."""
 
+import gc
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import redirect_stdout
@@ -54,6 +55,8 @@ class Invocation:
         self._flags: list[str] = []
 
     def __enter__(self) -> Self:
+        # remit is loaded now, and an agent's code is not. This spares the exit a search of all that.
+        gc.freeze()
         self._redirect.__enter__()
         return self
 

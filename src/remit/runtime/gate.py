@@ -130,7 +130,8 @@ class Gate:
         """Whether the call was recorded for a prepared proposal just like this one."""
         recorded, redact = call.proposal, self._journal.secrets.redact  # A key may not have been held then.
         return recorded.tool == proposal.name and (
-            redact(proposal.arguments) == redact(recorded.arguments)
+            proposal.arguments == recorded.arguments
+            or redact(proposal.arguments) == redact(recorded.arguments)
             or recorded.proposed == digest(proposal.arguments, 8)
         )
 

@@ -5,6 +5,7 @@ back from a busy event loop each time. So many rows go in one statement, here an
 """
 
 import sqlite3
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from remit.core.store import Append
 from remit.store import spending
 from remit.store.sql import for_rows
 
+_LONG = 1024
 _INSERT = "INSERT INTO events (task, seq, kind, body) {}"
 _SPEND = spending.adding("{}")
 _ADVANCE = (
@@ -73,4 +75,14 @@ def add(db: sqlite3.Connection, appends: Sequence[tuple[Append, TaskRow]], bodie
 
 def insert(db: sqlite3.Connection, events: Sequence[tuple[int, int, str, str]]) -> None:
     """Each is its task's number, and its `seq`, kind and body."""
-    for_rows(db, _INSERT, events)
+    for_rows(db, _INSERT, [(n, seq, kind, _packed(kind, body)) for n, seq, kind, body in events])
+
+
+def _packed(kind: str, body: str) -> str | bytes:
+    """A long result is deflated, as PostgreSQL would by itself. Queries look inside other kinds of event."""
+    return zlib.compress(body.encode(), 1) if kind == "call_finished" and len(body) >= _LONG else body
+
+
+def unpacked(body: str | bytes) -> str:
+    """Raises zlib.error."""
+    return body if isinstance(body, str) else zlib.decompress(body).decode()

@@ -1,5 +1,6 @@
 """The part of a journal store that is the same in SQLite and PostgreSQL."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from json import dumps
@@ -33,6 +34,7 @@ from remit.store import (
 )
 from remit.store.conversations import SqlConversations
 from remit.store.index import LOCK, SqlIndex, forget
+from remit.store.inserts import unpacked
 from remit.store.sql import IN_NUMBERS, Connection, Database
 
 _READ = """
@@ -140,11 +142,13 @@ class SqlJournal:
             raise self._damaged(task_id, "some are missing")
         try:
             return [
-                with_referred(decode(body, kind), referred) if referred else decode(body, kind)
+                with_referred(decode(body, kind), referred) if referred else decode(unpacked(body), kind)
                 for kind, body, referred in stored
             ]
         except ValidationError as error:
             raise self._damaged(task_id, shorten(explain(error), 120)) from None
+        except zlib.error:
+            raise self._damaged(task_id, "a result cannot be unpacked") from None
 
     def queued(self, project: str | None) -> int:
         query = "SELECT count(*) FROM tasks INDEXED BY tasks_by_status WHERE status = 'pending'"

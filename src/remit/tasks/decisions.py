@@ -36,6 +36,7 @@ MAX_AT_ONCE = 10_000
 Limit on calls that one request decides, or names for an undo: {MAX_AT_ONCE}. Past it: 422.
 """
 MAX_MESSAGES = 1000
+"""Limit on messages told to one task: {MAX_MESSAGES}. Past it: `DecisionError`."""
 
 
 def each_of(

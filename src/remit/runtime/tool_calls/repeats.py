@@ -88,6 +88,7 @@ class Repeats:
         """`is_ours` says whether a call was of these tools, and not of another agent's of the same name."""
         self._journal, self._tools, self._is_ours = journal, tools, is_ours
         self._history: dict[str, dict[str, str]] = {}
+        self._backfilled: set[str] = set()
         self._index = _indexes.get(journal.state) or _Index(journal.state.revision)
         self._read: tuple[int, int, int] | None = None
 
@@ -101,9 +102,10 @@ class Repeats:
             claim[0],
             *(digest([created.project, None, slot], 32) for slot in partial_slots(tool, arguments)),
         ]
-        if tool.once:
+        if tool.once and tool.name not in self._backfilled:
             name = digest([created.project, tool.name, sorted(tool.once)], 32)
             await io.write(io.store.backfill, name, partial(_stored_claims, io, tool, created.project))
+            self._backfilled.add(tool.name)
         claims = await io.read(io.store.claims, slots)
         return Elsewhere(claim, [each for each in claims if each.task != created.id])
 
