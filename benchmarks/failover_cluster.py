@@ -90,7 +90,7 @@ class Cluster:
         return [task["id"] for task in page["items"]]
 
     async def at_rest(self, patience: float, looks: int = 0) -> bool:
-        """Whether every task has ended, or waits for someone to resolve it, at so many more looks in a row."""
+        """Whether every task has ended, or waits for someone to resolve it, at 1 + `looks` looks in a row."""
         give_up, quiet = time.monotonic() + patience, 0
         while time.monotonic() < give_up:
             is_quiet = not await self.having("pending", "planning", "running", "approval_required", limit=1)
