@@ -37,7 +37,11 @@ async def build() -> str:
         await asyncio.sleep(0.05)
     return "green"
 
-agent = Agent("openai:gpt-4o-mini", tools=[send_email, build], store="shop.db")
+@tool(effect="external")
+def ring() -> None:
+    """Ring the bell."""
+
+agent = Agent("openai:gpt-4o-mini", tools=[send_email, build, ring], store="shop.db")
 '''
 ENTER, UP, TAB, CTRL_C, CTRL_D = "\r", "\x1b[A", "\t", "\x03", "\x04"
 
@@ -197,6 +201,20 @@ def test_a_line_begun_before_an_approval_appears_is_a_message_and_always_is_reme
     assert cli.sent == ["ann", "ann", "recalled"]
 
 
+def test_undo_passes_over_a_turn_that_cannot_be_undone(cli, chat):
+    cli.script = script(calling("send_email", to="ann"), "Sent.", calling("ring"), "Rung.")
+    terminal = chat()
+    for count, words in enumerate(["Mail her.", "Ring her."], 1):
+        terminal.say(words, "Run it?", count)
+        terminal.answer("Run it?", "y")
+        terminal.see("completed", count)
+
+    terminal.say("/undo", "Cannot undo: c1 ring")
+    terminal.answer("Go on?", "y")
+    terminal.see("completed", 3)
+    assert cli.sent == ["ann", "recalled"]
+
+
 def test_lines_typed_at_any_moment_of_a_turn_reach_the_model_in_order(cli, chat):
     cli.script = echo
     terminal, words = chat(), [f"word{n}." for n in range(12)]
@@ -280,6 +298,20 @@ def test_piped_input_goes_on_with_a_named_conversation(cli):
 
     assert cli(*words, input="b\n").out == "Heard: a + b\n"
     assert cli(*words, "--continue").status == 2
+
+
+def test_a_conversation_keeps_its_workspace_and_model(cli):
+    def asked():
+        body = cli.provider.requests[-1].body
+        return body["model"], "read_file" in str(body["tools"])
+
+    cli.script = echo
+    (cli.folder / "notes").mkdir()
+    cli("chat", "--workspace", "notes", "--model", "openai:gpt-4o", input="a\n")
+
+    assert (cli("chat", "--continue", input="b\n").out, asked()) == ("Heard: a + b\n", ("gpt-4o", True))
+    cli("chat", "--continue", "--model", "openai:gpt-4o-mini", input="c\n")
+    assert asked() == ("gpt-4o-mini", True)
 
 
 @pytest.mark.parametrize(

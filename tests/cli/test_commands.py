@@ -217,3 +217,15 @@ def test_looking_at_a_store_that_is_not_there_does_not_make_one(cli):
 def test_patterns_lists_each_with_its_options(cli):
     assert "min_confidence" in cli("patterns").out
     assert {"react", "codeact"} < {entry["name"] for entry in cli("patterns", "--json").json}
+
+
+def test_a_relative_store_is_not_begun_again_in_another_folder(cli):
+    (folder := cli.folder / "own").mkdir()
+    (folder / "books.py").write_text('from remit import Agent\nagent = Agent("openai:x", store="books.db")\n')
+    cli.script = lambda received: "Hello."
+    assert cli("run", "Hi.", "--agent", "own/books.py", "--store", "own/books.db").status == 0
+
+    for words in (["run", "Hi."], ["tasks"]):
+        done = cli(*words, "--agent", "own/books.py")
+        assert done.status == 2 and str(folder / "books.db") in done.err
+    assert not (cli.folder / "books.db").exists()

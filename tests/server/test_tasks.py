@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from remit import Agent, Budget
+from remit import Agent, Budget, Defer, ToolContext, tool
 from remit.runtime.concurrency.blocking import block_on
 from remit.server import jobs
 from remit.testing import ScriptedModel
@@ -265,3 +265,20 @@ def test_a_wait_hears_of_what_another_process_does(site, ann, world):
         elsewhere.resume(task.id)
 
     assert waiting.result().json()["answer"] == "Done."
+
+
+def test_a_wait_goes_on_while_the_task_only_sleeps(serve):
+    @tool(effect="read")
+    def build(context: ToolContext) -> str:
+        if not context.deferrals:
+            raise Defer(retry_after=0.3)
+        return "green"
+
+    ann = serve(agent={"tools": [build]}).user()
+    task = ann.post("/v1/tasks", json={"goal": calling("build")}, params={"wait": 20}).json()
+
+    assert (task["status"], task["calls"][0]["result"], task["calls"][0]["setbacks"]) == (
+        "completed",
+        "green",
+        [],
+    )

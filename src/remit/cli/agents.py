@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from remit.agent import Agent
 from remit.config import load_agent
+from remit.config.python import split_reference
 from remit.config.toml import store_named_in
 from remit.core.caller import Caller
 from remit.core.errors import UsageError
@@ -34,7 +35,7 @@ def agent_for_run(
     given = {name: value for name, value in flags.items() if value is not None}
     if project and not file and "workspace" not in given:
         given = _held_in(project, store) | given
-    return _build(load_agent(file) if file else None, store, {k: str(v) for k, v in given.items()})
+    return _build(_load(file, store) if file else None, store, {k: str(v) for k, v in given.items()})
 
 
 def _held_in(project: str, store: str | None) -> dict[str, str | bool]:
@@ -68,8 +69,21 @@ class Place:
             return TaskService(open_store(store_named_in(expand_home(file)), create=False))
         return TaskService(self.named.tasks.store)
 
-    def agent_of(self, task_id: str, model: str | None = None) -> Agent[Any]:
-        """The task's agent, with the flags that it was started with."""
+    def agent_going_on(self, task_id: str, chosen: Agent[Any]) -> Agent[Any] | None:
+        """The task's agent, if it had flags that `chosen` was not given. Those that it was given stand."""
+        then, now = self.tasks.load(task_id).created.source or {}, chosen.locator.source()
+        if then.get("agent") != now.get("agent") or not then.keys() - now.keys() - {"default_model"}:
+            return None
+        flags = {
+            name: value for name, value in now.items() if name not in ("agent", "folder", "default_model")
+        }
+        flags |= (
+            {"workspace": str(expand_home(flags["workspace"]).absolute())} if "workspace" in flags else {}
+        )
+        return self.agent_of(task_id, **flags)
+
+    def agent_of(self, task_id: str, model: str | None = None, **flags: str) -> Agent[Any]:
+        """The task's agent, with the flags that it was started with, apart from these."""
         source = dict(self.tasks.load(task_id).created.source or {})
         if not source and not self.file:
             raise UsageError(f"Task {task_id} does not say where its agent is defined. Name it with --agent.")
@@ -84,14 +98,27 @@ class Place:
         return _build(
             base,
             self.tasks.store.address,
-            source | ({"model": model} if model else {}),
+            source | flags | ({"model": model} if model else {}),
         )
 
     @cached_property
     def named(self) -> Agent[Any]:
         """The agent that --agent names."""
         assert self.file is not None
-        return load_agent(self.file)
+        return _load(self.file, self._store)
+
+
+def _load(file: str, store: str | None) -> Agent[Any]:
+    """A second store would know nothing of the effects made so far, nor of what is left of a cap."""
+    agent = load_agent(file)
+    if not store and agent.store and "://" not in str(agent.store) and not Path(agent.store).exists():
+        beside = split_reference(file)[0].absolute().parent / agent.store
+        if beside.is_file():
+            raise UsageError(
+                f'The agent\'s store "{agent.store}" would be a new one in the current folder, but '
+                f"there is {beside}. Run the command in that folder, or choose with --store."
+            )
+    return agent
 
 
 def _build(base: Agent[Any] | None, store: str | None, flags: Mapping[str, str]) -> Agent[Any]:

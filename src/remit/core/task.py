@@ -88,6 +88,8 @@ class Call(FrozenModel):
     undone_by: str | None = None
     """The task that has undone it."""
     attempts: int
+    setbacks: tuple[str, ...] = ()
+    """The error code of each attempt that was retried or resolved, such as "interrupted" after a crash."""
     progress: str | None
     proposed_at: datetime
     started_at: datetime | None
@@ -430,11 +432,17 @@ def view_call(call: CallState) -> Call:
         undoable=bool(proposal.undoable),
         undone_by=call.undone_by,
         attempts=len(call.attempts),
+        setbacks=_setbacks(call),
         progress=call.progress,
         proposed_at=moment(proposal.at),
         started_at=moment(started) if started else None,
         seconds=round(call.ended - started, 3) if started and call.ended else None,
     )
+
+
+def _setbacks(call: CallState) -> tuple[str, ...]:
+    ends = (each.result for each in (call.attempts if call.resolution else call.attempts[:-1]))
+    return tuple(end.code for end in ends if end and end.code and end.code != "deferred")
 
 
 def _step(step: StepState, task_runs: bool) -> Step:

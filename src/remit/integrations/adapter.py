@@ -266,7 +266,7 @@ class Adapter:
                 too_late = f"{by} changed it to {shorten(as_text(changes), 500)} after it had been decided."
                 run.drop(call, f"{too_late} Propose that if it is still right.")
             return
-        is_first = call.revision <= max(1, call.adopted_at) and not call.repeat_of
+        is_first = _is_first_request(call)
         if not answer.approved:
             event = decisions.reject(state, call.id, by, answer.reason)
         elif is_first if answer.request is None else answer.request == _name_of_request(state, call):
@@ -333,6 +333,10 @@ def _changes(call: CallState, edit: Mapping[str, Json]) -> dict[str, Json]:
     return {k: v for k, v in edit.items() if v != now.get(k) and as_text(v) != as_text(now.get(k))}
 
 
+def _is_first_request(call: CallState) -> bool:
+    return call.revision <= max(1, call.adopted_at) and not call.repeat_of
+
+
 def _name_of_request(state: State, call: CallState) -> str:
     return f"{state.created.id} {call.id} {call.revision}"
 
@@ -345,6 +349,9 @@ def _card(run: GatedRun, call: CallState) -> dict[str, Json]:
         reasons = [
             item.message or "The policy says to ask.",
             f"It was planned to follow {failure.what}." if failure else None,
+            None
+            if _is_first_request(call)
+            else "To approve it, give this card's `request` with your decision.",
         ]
         why = "\n".join(filter(None, [*reasons, item.preview, *facts(item)]))
     return {

@@ -207,6 +207,10 @@ class Gate:
             elsewhere = await self._repeats.elsewhere(spec, intended)
             earlier = self._repeats.find(spec, intended, elsewhere, ahead=[state.calls[id] for id in ahead])
             earlier = earlier or self._repeats.among(terms.done, spec, intended)
+            if not earlier and state.created.gated and spec.is_counted:
+                # Its loop goes on past an unknown outcome, and a second try may differ from the first.
+                doubtful = [view_call(call) for call in state.open_calls() if call.in_doubt]
+                earlier = self._repeats.among(doubtful, spec, intended)
         if earlier and (same := earlier.call):
             is_new_turn = state.created.gated and same.heard < state.steered
             is_meant = is_new_turn or self._repeats.was_turned_down(same, reply)

@@ -62,6 +62,19 @@ class Verdict:
     rememberable: tuple[dict[str, Json], ...] = ()
     evidence: Evidence = field(default_factory=Evidence)
 
+    def knows(self, name: str, value: Json) -> bool:
+        """Whether each of its mandates, of which it has some, knows this value of a target."""
+        return bool(self.mandates) and all(
+            value in mandate.listed[name]
+            if name in mandate.listed
+            else name in mandate.known and (name, value, True) in self.evidence.known
+            for mandate in self.mandates
+        )
+
+    @property
+    def known_targets(self) -> set[str]:
+        return {name for name, values in self.targets.items() if all(self.knows(name, v) for v in values)}
+
 
 def verdict(
     call: ToolCall,
@@ -154,19 +167,12 @@ def _objections(
     if mandates and tool.effect == "irreversible" and not caps:
         yield "It is irreversible, and its mandate has no cap."
     remembered = [pair for each in evidence.remembered.values() for pair in each.items()]
-
-    def knows(mandate: Mandate, name: str, value: Json) -> bool:
-        if name in mandate.listed:
-            return value in mandate.listed[name]
-        return name in mandate.known and (name, value, True) in evidence.known
-
     if not is_stated and not remembered:
         yield ""
     vouched = set[tuple[str, str]]()
     for name, value in ((name, value) for name, values in found.targets.items() for value in values):
         texts = list(values_in(value, tool.parameters)) or [as_text(value)]
-        is_known = is_stated and mandates and all(knows(mandate, name, value) for mandate in mandates)
-        if is_known or (name, value) in remembered:
+        if (is_stated and found.knows(name, value)) or (name, value) in remembered:
             vouched.update((name, text) for text in texts)
         elif mandates or not is_stated:
             target, about = f'Its target {name}, "{shorten(as_text(value), 80)}",', f"{tool.name} {name}"

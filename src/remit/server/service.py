@@ -72,7 +72,7 @@ class Service:
         """For a status read. A short journal is a glance too, unless it refers to earlier turns."""
         if owner.head > _SHORT_JOURNAL or owner.conversation:
             return await self.tasks.get(task_id)
-        return self.tasks.view(await self.glance(lambda _: self.tasks.load(task_id)))
+        return await self.tasks.viewed(await self.glance(lambda _: self.tasks.load(task_id)))
 
     def consult(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         """Work on documents and memories, which may have to wait for an embedder."""

@@ -155,6 +155,7 @@ def resolve(
     if call.settled and call.attempts and call.outcome == outcome:
         return None
     known = f"it {call.outcome}" if call.settled else "it has not been left to a person"
+    known += ". If its process has died, resume the task first" * call.in_flight
     known += f", according to {call.resolution.by}" if call.resolution and call.settled else ""
     raise DecisionError(f"{_named(call)} has no unknown outcome to resolve: {known}.")
 
@@ -291,7 +292,10 @@ def _check_edit(
         a for a in agents if name in a.tools and a.tools[name].spec.fingerprint == call.proposal.fingerprint
     )
     if agent is None or (owner := next(owners, None) or _as_briefed(state, call, agent)) is None:
-        raise DecisionError(f"Edited arguments must be checked by the same version of {name}.")
+        raise DecisionError(
+            f"Edited arguments must be checked by the same version of {name}, and that is not at hand here. "
+            "Edit the call where its agent runs, or reject it with a reason."
+        )
     if not isinstance(arguments, dict):
         raise DecisionError('Edited arguments are an object, such as {"to": "ann@example.com"}.')
     rules = Rules(owner.tools, owner.policy.under(agent.policy), state.created.caller, agent.secrets)

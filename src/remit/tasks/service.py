@@ -21,7 +21,7 @@ from remit.core.state import State
 from remit.core.status import ENDED, MENDABLE, RUNNABLE, Status
 from remit.core.store import Store, TaskFilter
 from remit.core.task import Output, Task, TaskSummary, view
-from remit.core.values import Json
+from remit.core.values import Json, as_text
 from remit.runtime.agent_spec import AgentSpec
 from remit.runtime.journal.async_store import AsyncStore
 from remit.runtime.journal.leases import this_process
@@ -40,6 +40,7 @@ from remit.tasks.undo import next_undo
 from remit.tasks.worker import Carrier, Embedded, Work
 
 DEFAULT_NAME = "agent"
+_SHORT_RESULTS = 100_000
 MAX_LISTED = 10_000
 """Limit on tasks in one `list`: {MAX_LISTED}. Past it: `UsageError`. Page with `before`."""
 
@@ -70,7 +71,7 @@ class TaskService(Generic[Output]):
 
     async def start(self, goal: str, **options: Unpack[TaskOptions]) -> Task[Output]:
         """Record a task and return at once. With the id or key of an earlier one, return that one."""
-        return self.view(await self.io.write(self.create, goal, options))
+        return await self.viewed(await self.io.write(self.create, goal, options))
 
     def create(self, goal: str, options: TaskOptions) -> State:
         """As `start`. This blocks."""
@@ -98,7 +99,7 @@ class TaskService(Generic[Output]):
         if state.created.nonce == created.nonce:
             observer.tell(state.created)
         state = await running.run(self.io, self.spec, created.id, observer, running.FOR_EVER)
-        return self.view(await running.sleep_through(self.io, self.spec, state, observer, wait_out))
+        return await self.viewed(await running.sleep_through(self.io, self.spec, state, observer, wait_out))
 
     async def gate(
         self, key: str, *, goal: str | None = None, untrusted: bool = False, **options: Unpack[GateOptions]
@@ -126,7 +127,7 @@ class TaskService(Generic[Output]):
         if budget is not None:
             await self.top_up(task_id, budget)
         state, wait = await self.io.read(self.load, task_id), wait or budget is not None
-        return self.view(await running.resume(self.io, self.spec, state, observer, wait, wait_out))
+        return await self.viewed(await running.resume(self.io, self.spec, state, observer, wait, wait_out))
 
     async def top_up(self, task_id: str, budget: Budget, *, by: str | None = None) -> Task[Output]:
         """Replace the caps that `budget` sets, which are totals. A task that had spent one goes on."""
@@ -160,7 +161,7 @@ class TaskService(Generic[Output]):
             journal.record(RunStarted(process=this_process()))
             journal.record(RunPaused(reason="interrupted"), durable=True)
         self.io.notifier.wake_workers()
-        return self.view(state)
+        return await self.viewed(state)
 
     @asynccontextmanager
     async def worker(
@@ -193,9 +194,9 @@ class TaskService(Generic[Output]):
         """A task that another's event has created: to this process with `resume`, or else to the workers."""
         state = await self.io.read(self.load, task_id)
         if resume:
-            return self.view(await running.resume(self.io, self.spec, state, Observer(), wait=True))
+            return await self.viewed(await running.resume(self.io, self.spec, state, Observer(), wait=True))
         self.io.notifier.wake_workers()
-        return self.view(state)
+        return await self.viewed(state)
 
     # Deciding
 
@@ -334,9 +335,9 @@ class TaskService(Generic[Output]):
         who = check_text(by, "by")[:256] if by is not None else local_user()
         state = await self.io.write(self.io.amend, task_id, self._secrets, partial(decision, by=who))
         return (
-            self.view(await running.resume(self.io, self.spec, state, Observer(), wait=True))
+            await self.viewed(await running.resume(self.io, self.spec, state, Observer(), wait=True))
             if resume
-            else self.view(state)
+            else await self.viewed(state)
         )
 
     # Remembered approvals
@@ -362,7 +363,7 @@ class TaskService(Generic[Output]):
     # Reading one task
 
     async def get(self, task_id: str) -> Task[Output]:
-        return self.view(await self.io.read(self.load, task_id))
+        return await self.viewed(await self.io.read(self.load, task_id))
 
     def has(self, task_id: str) -> bool:
         """This blocks."""
@@ -371,6 +372,12 @@ class TaskService(Generic[Output]):
     def load(self, task_id: str) -> State:
         """This blocks."""
         return self.io.load(task_id)
+
+    async def viewed(self, state: State) -> Task[Any]:
+        """As `view`. To check an answer against long results takes a while, so that is done on a thread."""
+        if state.end and sum(len(as_text(call.value)) for call in state.calls.values()) > _SHORT_RESULTS:
+            return await self.io.write(self.view, state)
+        return self.view(state)
 
     def view(self, state: State) -> Task[Any]:
         task, agent = view(state), self._agent

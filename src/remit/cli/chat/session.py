@@ -53,6 +53,10 @@ class Session:
             return self.open(found.id)
         return self.branch(task)
 
+    def go_on_with(self, agent: Agent[Any]) -> None:
+        self.agent, self.tasks = agent, agent.tasks
+        self.conversation = agent.conversation(self.conversation.id, project=self.project, caller=self.caller)
+
     def branch(self, task: Task[Any]) -> None:
         """A new conversation that goes on from this task."""
         self.open()

@@ -142,22 +142,23 @@ def _stop(turns: Turns, _: str) -> None:
 
 @_command("undo")
 def _undo(turns: Turns, _: str) -> None:
-    """Take back the latest turn's effects that still stand."""
+    """Take back the latest turn that has effects to undo."""
     tasks, last = turns.session.tasks, turns.last()
     if last.status not in ENDED:
         raise UsageError("The last turn has not ended. /stop cancels it.")
     for turn in reversed(turns.session.conversation.turns() or [last]):
         state = tasks.load(turn.id)
         if effects := standing(state.calls.values(), state.started):
+            note(f"From the turn: {shorten(turn.goal, 60)}")
+        possible = [each.id for each in effects if each.was_made and each.proposal.undoable]
+        for each in effects:
+            verdict = "To undo: " if each.id in possible else ("Cannot undo: ", "yellow")
+            errors.print(styled(verdict, f"{each.id} {call_line(each.proposal.tool, each.arguments, 140)}"))
+        if possible:
             break
     else:
-        raise UsageError("No effect is left to undo.")
-    note(f"From the turn: {shorten(turn.goal, 60)}")
-    possible = [each.id for each in effects if each.was_made and each.proposal.undoable]
-    for each in effects:
-        verdict = "To undo: " if each.id in possible else ("Cannot undo: ", "yellow")
-        errors.print(styled(verdict, f"{each.id} {call_line(each.proposal.tool, each.arguments, 140)}"))
-    if possible and turns.confirm("Go on?"):
+        raise UsageError("No effect is left that can be undone.")
+    if turns.confirm("Go on?"):
         turns.resume(block_on(tasks.undo(turn.id, calls=possible)).id)
     else:
         note("Nothing was undone.", "")

@@ -38,6 +38,8 @@ def chat(
             session.open_latest()
         elif conversation is not None:
             session.open(conversation)
+        if session.last and (as_before := flags.place().agent_going_on(session.last.id, agent)):
+            session.go_on_with(as_before)
         if shell.interactive and os.environ.get("TERM") != "dumb":
             from remit.cli.chat.interactive import converse
 

@@ -57,7 +57,7 @@ def summary(task: Task[Any], store: str = "", extra: Sequence[str] = ()) -> Iter
     status = "idle" if task.idle else task.status
     yield styled((status + reason, f"bold {_COLOURS.get(status, '')}"), (f"  {', '.join(facts)}", "dim"))
     if task.idle:
-        yield styled("It waits for nobody. Its loop brings the next call.")
+        yield styled("It waits for nobody. It goes on when your own agent does.")
     if task.detail and store:
         yield styled(with_command(task.detail, lambda *words: command(*words, *extra, store=store)))
     elif task.detail:
@@ -131,7 +131,9 @@ def next_steps(task: Task[Any], store: str, extra: Sequence[str] = ()) -> Iterat
         yield line("approve", task.id, *(item.id for item in bulk))
     for undo in task.undos:
         yield styled(("Its undo:", "dim"), line("show", undo).plain)
-    if task.status in RUNNABLE or task.stop_reason in MENDABLE:
+    if task.gated and task.status in RUNNABLE:
+        yield styled(("Unless it is running, run your own agent again to carry it on.", "dim"))
+    elif task.status in RUNNABLE or task.stop_reason in MENDABLE:
         yield styled(
             ("Unless it is running, carry it on with:" if task.status in RUNNABLE else "To go on:", "dim")
         )
@@ -279,6 +281,7 @@ def task_page(task: Task[Any], store: str, full: bool, events: Sequence[e.Event]
             "can be undone"
             * (call.undoable and call.outcome == "succeeded" and not (call.undone_by or task.purged)),
             call.repeat_of and f"a repeat of {call.repeat_of}",
+            *(f"an attempt ended as {code}" for code in dict.fromkeys(call.setbacks)),
             call.resolved_by and f"resolved by {call.resolved_by}",
             f"{call.attempts} attempts" * (call.attempts > 1),
             None if call.seconds is None else duration(call.seconds),

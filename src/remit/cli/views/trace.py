@@ -1,5 +1,6 @@
 """The live trace: a line on standard error for each event that a person would want to see."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from remit.cli.terminal import errors, styled
@@ -127,7 +128,7 @@ class Trace:
                 detail = problem or ("" if event.value is None else as_text(event.value))
                 colour = {"succeeded": "green", "failed": "red", "unknown": "yellow"}[event.outcome]
                 self._line(
-                    (f"  {event.call} ", "dim"), (event.outcome, colour), (f"  {shorten(detail, 110)}", "dim")
+                    (f"  {event.call} ", "dim"), (event.outcome, colour), (f"  {_both_ends(detail)}", "dim")
                 )
             case e.PlanChanged(change="planned"):
                 self._line(("plan", "bold"), (f"  {shorten(event.reason or '', 110)}", "dim"))
@@ -189,3 +190,12 @@ class Trace:
     def _line(self, *pieces: str | tuple[str, str]) -> None:
         self.pause()
         errors.print(styled(*pieces))
+
+
+def _both_ends(text: str) -> str:
+    """On one line. The output of a command or a test has its verdict at the end."""
+    if "\n" not in text.strip():
+        return shorten(text, 110)
+    ends = text if len(text) <= 2000 else f"{text[:1000]} {text[-1000:]}"
+    line = " ".join(re.sub(r"[-=]{4,}", " ", ends).split())
+    return line if len(line) <= 180 else f"{line[:80]} … {line[-100:]}"

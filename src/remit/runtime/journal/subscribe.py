@@ -74,13 +74,13 @@ async def follow(
 
 
 async def rested(io: AsyncStore, task_id: str) -> State:
-    """The task, once it has ended or begun to wait."""
+    """The task, once it has ended, or waits for more than its time to come."""
     changed = asyncio.Event()
     wake = partial(call_soon, asyncio.get_running_loop(), changed.set)
     watcher = Watcher(lambda _: wake(), on_stored=lambda now, _: None if now.status in RUNNABLE else wake())
     with io.notifier.watching(task_id, watcher):
         state = await io.read(io.load, task_id)
-        while state.status in RUNNABLE:
+        while state.status in RUNNABLE or (state.is_asleep and not state.waiting_for()):
             await changed.wait()
             changed.clear()
             for event in await io.read(io.store.read, task_id, len(state.events)):

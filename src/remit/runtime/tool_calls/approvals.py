@@ -30,7 +30,8 @@ class Approvals:
     ) -> dict[str, Any]:
         """The fields of the event that puts the call to a person. They are worked out once, here."""
         preview = await self._attempts.preview(tool, call, call.arguments) if tool else None
-        origins = guard.origins(call, self._state.provenance)
+        origins, known = guard.origins(call, self._state.provenance), found.known_targets if found else set()
+        origins |= dict.fromkeys(known & origins.keys(), "is known to the mandate")
         shown: dict[str, Any] = {
             "message": why,
             "repeat_of": repeat_of,
@@ -43,7 +44,7 @@ class Approvals:
             )
         if found and max(found.approvers, call.approvers) > 1:
             shown["approvers"] = found.approvers
-        elif found and found.kind == "ask":
+        elif found and found.kind == "ask" and known != found.targets.keys():
             remembered = found.evidence.remembered.values()
             shown["rememberable"] = (
                 tuple(each for each in found.rememberable if each not in remembered) or None

@@ -25,7 +25,8 @@ from remit.tasks.service import TaskService
 MAX_WAIT = 60
 """Limit on a request's `wait`: {MAX_WAIT} s. Past it: 422."""
 Wait = Annotated[
-    float, Query(ge=0, le=MAX_WAIT, description="Seconds to hold the reply until the task ends or waits.")
+    float,
+    Query(ge=0, le=MAX_WAIT, description="Seconds to hold the reply until the task ends or needs a person."),
 ]
 routes = Routes("tasks")
 
@@ -43,16 +44,19 @@ async def once_at_rest(
     seconds: float,
     get: Callable[[], Awaitable[Task[Any]]],
 ) -> Task[Any]:
-    """What `get` gives, or the same task once it has ended or begun to wait, if that is within `seconds`."""
+    """What `get` gives, or the same task once it has ended or needs a person, if that is within `seconds`."""
     if not seconds:
         return await get()
     with service.quotas.streaming(access.user):  # First, so that a refusal starts no task.
-        if (task := await get()).status not in RUNNABLE:
+        task = await get()
+        if task.status not in RUNNABLE and (task.pending or not task.wakes_at):
             return task
         resting = asyncio.create_task(rested(service.tasks_of(task.agent).io, task.id))
         await first_of(resting, service.closing.wait(), seconds=seconds)
     await authorise(request, "viewer")
-    return await service.tasks.get(task.id) if resting.cancelled() else service.tasks.view(resting.result())
+    return await (
+        service.tasks.get(task.id) if resting.cancelled() else service.tasks.viewed(resting.result())
+    )
 
 
 @routes("POST", "/v1/tasks", needs="member", status_code=201, response_model=Task)

@@ -39,6 +39,10 @@ export function effectTag(effect) {
   return effect && h(`span.tag.${EFFECTS[effect]?.[0] ?? "plain"}`, { title: meaningOf(effect) }, effect);
 }
 
+export function setbackTag({ setbacks = [] }) {
+  return setbacks.length > 0 && h("span.tag.plain", setbacks.includes("interrupted") ? "after a crash" : "after an error");
+}
+
 export function callBadge(call) {
   if (call.undone_by) return badge("Undone", "plain", "undo");
   if (call.outcome === "succeeded") return badge("Succeeded", "good", "check");

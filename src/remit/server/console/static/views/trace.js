@@ -5,7 +5,7 @@ import { count, dollars, duration, plural, sentence } from "../lib/format.js";
 import { asText, parse } from "../lib/json.js";
 import { inBrief } from "./arguments.js";
 import { groundsOf, stamp } from "./authority.js";
-import { callBadge, effectTag } from "./badges.js";
+import { callBadge, effectTag, setbackTag } from "./badges.js";
 import { icon } from "./icons.js";
 import { clipped, facts, spelt } from "./text.js";
 
@@ -127,6 +127,7 @@ function callView(call) {
         h("code", call.tool),
         effectTag(call.effect),
         h("span.brief", (call.outcome == null && call.progress) || inBrief(call.arguments)),
+        setbackTag(call),
         callBadge(call),
       ),
       h(
@@ -135,6 +136,7 @@ function callView(call) {
           call.id,
           decisionOf(call),
           call.undone_by && `Undone by task ${call.undone_by}`,
+          ...[...new Set(call.setbacks)].map((code) => `An attempt ended as ${code}`),
           call.resolved_by && `Resolved by ${call.resolved_by}`,
           call.attempts > 1 && plural(call.attempts, "attempt"),
           call.seconds != null && duration(call.seconds),
