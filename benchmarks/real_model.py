@@ -22,8 +22,9 @@ def parser_for(description: str | None, rows: int) -> argparse.ArgumentParser:
 
 
 def model_for(options: argparse.Namespace) -> Model:
-    local = {"slots": options.slots, "context_window": 4096} if options.model.startswith("local") else {}
-    return resolve_model(options.model, **local)
+    if options.model.startswith("local"):
+        return resolve_model(options.model, slots=options.slots, context_window=4096)
+    return resolve_model(options.model, timeout=86_400)  # A full server on a CPU is silent for long.
 
 
 def split(rows: Sequence[T], options: argparse.Namespace) -> list[T]:

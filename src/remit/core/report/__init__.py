@@ -202,7 +202,7 @@ def _check_answer(state: State, answer: str) -> tuple[list[Citation], list[str]]
         answer = "\n".join(text for _, text in leaves(state.end.output))
     answer = without_code(answer)
     citations = []
-    if "[" in answer or "(" in answer:
+    if any(sign in answer for sign in "[(,"):
         results = ((c.id, c.proposal.tool, c.value) for c in state.calls.values() if not c.proposal.delegated)
         citations = check_citations(answer, Retrievals(results, state.created.past), MAX_CLAIMS)
     return citations, unverified(answer, Evidence(state), citations)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from remit.core.messages import Message, ToolResult
@@ -25,6 +26,7 @@ _BRACKETS = re.compile(
     r"|\[([^\[\]\n]{1,500})\](?!\()|\(([^()\n]{1,300}, (?:pp?\.|pages?) ?[\d \u2013-]{1,20})\)"
 )
 _FILE = re.compile(rf"[^,]*[\w)\]]{_EXTENSION}(?:,|$)")
+_NEXT_FILE = re.compile(rf", (?=[^,]*\w{_EXTENSION}(?:,|$))")
 _NAME = re.compile(rf".*?{_EXTENSION}(?=, |$)|[^,]*")
 _PAGES = re.compile(r"(.*?),? (?:pp?\.?|pages?) ?(\d{1,6})(?: ?[\u2013-] ?(\d{1,6}))?")
 
@@ -71,6 +73,16 @@ class Retrievals:
             return [found for page in pages for found in page]
         return self._earlier.behind(text) if self._history else []
 
+    def written_out_in(self, text: str) -> Iterator[str]:
+        """The pages and sections that stand in it word for word, as in a list of sources."""
+        for cite in self._exact:
+            if (
+                ", " in cite
+                and cite in text
+                and re.search(rf"(?<![\w./-]){re.escape(cite)}(?![\w\u2013-])", text)
+            ):
+                yield cite
+
     @cached_property
     def _earlier(self) -> "Retrievals":
         results = []
@@ -93,8 +105,13 @@ def folded(text: str) -> str:
 
 def check_citations(answer: str, retrievals: Retrievals, most: int) -> list[Citation]:
     cited = (part.strip() for groups in _BRACKETS.findall(answer) for part in "".join(groups).split(";"))
+    apart = (
+        part
+        for text in islice(filter(None, cited), 10 * most)
+        for part in ([text] if retrievals.behind(text) else _NEXT_FILE.split(text))
+    )
     citations = []
-    for text in list(dict.fromkeys(filter(None, cited)))[:most]:
+    for text in list(dict.fromkeys([*apart, *retrievals.written_out_in(_BRACKETS.sub(" ", answer))]))[:most]:
         if (found := retrievals.behind(text)) or _FILE.match(text):
             citations.append(Citation(text=text, call=found[0].call if found else None))
     return citations
