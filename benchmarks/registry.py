@@ -2,18 +2,16 @@
 
     python benchmarks/registry.py DATA [--split tune|report]
 
-DATA is the BFCL folder that benchmarks/bfcl.py describes, with any more categories as NAME.jsonl. Every
-distinct function in it is registered at once.
+DATA is the BFCL folder that benchmarks/bfcl.py describes, with all 13 single-turn categories, which the
+`bfcl-eval` package also has. Every distinct function in it is registered at once.
 
 Functions are distinct if their name, description or parameters differ. Those that share a name get a numbered
-suffix, and a question counts only if its own definition is offered; `by name` also takes a namesake. The
-questions are those of the three files that have answers, shuffled with seed 0 and cut in two. Only `tune` may
-guide changes to the index. The timing is over 1,000 tools, with copies under other names if there are fewer.
+suffix, and a question counts only if its own definition is offered; `by name` also takes a namesake. Only
+`tune` may guide changes to the index. The timing is over 1,000 tools, with copies if there are fewer.
 """
 
 import argparse
 import json
-import random
 import statistics
 import time
 from collections import Counter
@@ -25,7 +23,8 @@ from remit.core.tool import ToolSpec
 from remit.evals.results import wilson
 from remit.tools.registry import ToolIndex
 
-ANSWERED = ("simple_python", "multiple", "parallel")
+SPLITS = {"tune": ("simple_python", "multiple", "parallel"), "report": ("live_simple", "live_multiple")}
+ANSWERED = [category for categories in SPLITS.values() for category in categories]
 OFFERED = 10
 
 
@@ -33,8 +32,8 @@ def rows(file: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines() if line.strip()]
 
 
-def load(folder: Path) -> tuple[list[ToolSpec], list[tuple[str, set[str]]]]:
-    """The tools, and each question with the names of those that its answer calls."""
+def load(folder: Path) -> tuple[list[ToolSpec], list[tuple[str, str, set[str]]]]:
+    """The tools; and each question, with its category and the names of those that its answer calls."""
     specs: dict[str, ToolSpec] = {}
     uses: Counter[str] = Counter()
     questions = []
@@ -58,8 +57,7 @@ def load(folder: Path) -> tuple[list[ToolSpec], list[tuple[str, set[str]]]]:
                     right.add(specs[key].name)
             if answers:
                 assert right, row["id"]
-                questions.append((" ".join(turn["content"] for turn in row["question"][0]), right))
-    random.Random(0).shuffle(questions)
+                questions.append((category, " ".join(turn["content"] for turn in row["question"][0]), right))
     return list(specs.values()), questions
 
 
@@ -75,16 +73,15 @@ def main() -> None:
     specs, questions = load(options.data)
     index = ToolIndex(specs)
     print(f"{len(specs)} functions under {len(bare(spec.name for spec in specs))} names")
-    for split, half in (("tune", questions[::2]), ("report", questions[1::2])):
-        if options.split not in (None, split):
-            continue
-        offers = [(index.rank(text, OFFERED), right) for text, right in half]
+    for split in [options.split] if options.split else SPLITS:
+        asked = [(text, right) for category, text, right in questions if category in SPLITS[split]]
+        offers = [(index.rank(text, OFFERED), right) for text, right in asked]
         hits = sum(right <= set(offer) for offer, right in offers)
         named = sum(bare(right) <= bare(offer) for offer, right in offers)
         first = sum(offer[0] in right for offer, right in offers if offer)
-        low, high = wilson(hits / len(half), len(half))
+        low, high = wilson(hits / len(asked), len(asked))
         print(
-            f"{split}: among {OFFERED} for {hits} of {len(half)} ({hits / len(half):.1%}, "
+            f"{split}: among {OFFERED} for {hits} of {len(asked)} ({hits / len(asked):.1%}, "
             f"95% interval {low:.1%} to {high:.1%}); by name {named}; first {first}"
         )
 
@@ -100,11 +97,10 @@ def main() -> None:
         index.rank(text, OFFERED, among=names)
         return (time.process_time() - start) * 1e3
 
-    costs = [cost(text) for text, _ in questions]
+    costs = [cost(text) for _, text, _ in questions]
     print(
         f"choosing among 1,000: median {statistics.median(costs):.2f} ms, slowest {max(costs):.2f} ms of CPU"
     )
-    print(f"with every question as one query: {cost(' '.join(text for text, _ in questions)):.2f} ms")
 
 
 if __name__ == "__main__":

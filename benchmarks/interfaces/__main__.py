@@ -167,13 +167,15 @@ def measure(store: str, folder: Path, given: argparse.Namespace) -> dict[str, di
         if "Adapters" in given.interfaces:
             cells[GATED].setdefault("Adapters", []).append(adapters(store, work.n, given.turns))
     if {"API", "Console"} & {*given.interfaces}:  # Last, since the server's worker would take others' tasks.
-        with clients.server(getpass.getuser()) as (url, key), clients.browser_page(url, key) as page:
+        with clients.server(getpass.getuser()) as (url, key):
             for work in works:
                 api = clients.Api(url, key, work.project)
                 for name in (work.project, f"{work.project}-new"):
                     api("POST", "/projects", {"name": name})
                 through("API", api, work)
-                through("Console", clients.Console(page, work.project), work)
+            with clients.browser_page(url, key) as page:
+                for work in works:
+                    through("Console", clients.Console(page, work.project), work)
     return cells
 
 

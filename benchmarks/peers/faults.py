@@ -69,7 +69,7 @@ def _loop(arena: Arena, who: Contestant) -> str:
         if (result := process.result()) is None:
             raise process.failure("did not end")
     if script.requests <= LOOPS:
-        return f"Stops after {result.calls} calls"
+        return f"Stops after {result.calls} call{'s' * (result.calls != 1)}"
     if result.calls < LOOPS:
         return f"Makes {result.calls} calls, and is still asking the model after {LOOPS} requests"
     return f"Still going after {LOOPS} calls"
