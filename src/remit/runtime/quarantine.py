@@ -1,11 +1,15 @@
-"""Running a task that may be killing its process apart from others, so that it does not take them with it.
+"""Finding the task that is killing its process, without parking its neighbours or holding them up for long.
 
-A death is not proof: every task in the process shares it. So the more often a task has died without getting
-anywhere, the fewer it runs with, until it is alone and the blame is its own.
+A death is not proof: every task in the process shares it. So tasks that have died twice without getting
+anywhere go on trial a few at a time, and fewer after each further death, until the blame is one task's own.
+No other task starts meanwhile. One that is running is not waited for, as it may run for hours.
 """
 
 import asyncio
+import math
 import threading
+import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -17,9 +21,11 @@ MAX_DEATHS = 5
 """Limit on processes that die in a row running one task, which gets nowhere: {MAX_DEATHS}. Past it: it waits,
 with `crash_loop`.
 """
-_COMPANY = {2: 16, 3: 1, 4: 1}
-"""By deaths in a row: how many such tasks run together, with no others. One death is an ordinary crash."""
-_POLL_SECONDS = 0.05
+_TURNS = 8
+"""Suspects with the same number of deaths are tried in this many groups. The last trial is alone."""
+_TRIAL_SECONDS = 60.0
+"""A suspect that lives this long is cleared, as is one that finishes a step or a call."""
+_POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -27,21 +33,42 @@ class _Ward:
     """A process's workers, of any agent and on any thread."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
-    running: set[Journal] = field(default_factory=set)
     suspects: dict[Journal, int] = field(default_factory=dict)
-    """Those that wait or run, in order of arrival, with their deaths."""
+    """Those that wait or are on trial, in order of arrival, with their deaths."""
+    arrivals: Counter[int] = field(default_factory=Counter)
+    """By deaths, since the ward was last empty."""
+    on_trial: dict[Journal, float] = field(default_factory=dict)
+    """With the time when each began."""
+    looked_at: float = -math.inf
 
-    def admit(self, journal: Journal) -> bool:
+    def enter(self, journal: Journal, deaths: int) -> None:
         with self.lock:
-            for other in [each for each in self.suspects if each in self.running and not each.state.deaths]:
-                del self.suspects[other]  # It has got somewhere.
-            if self.suspects:
-                deaths = min(self.suspects.values())
-                turn = [each for each, count in self.suspects.items() if count == deaths][: _COMPANY[deaths]]
-                if journal not in turn or not self.running <= set(turn):
-                    return False
-            self.running.add(journal)
-            return True
+            if not self.suspects:
+                self.arrivals.clear()
+            self.suspects[journal] = deaths
+            self.arrivals[deaths] += 1
+
+    def leave(self, journal: Journal) -> None:
+        with self.lock:
+            self.suspects.pop(journal, None)
+            self.on_trial.pop(journal, None)
+
+    def admits(self, journal: Journal) -> bool:
+        with self.lock:
+            if self.suspects and (now := time.monotonic()) >= self.looked_at + _POLL_SECONDS:
+                self.looked_at = now  # Thousands may be asking.
+                self._call_next(now)
+            return not self.suspects or journal in self.on_trial
+
+    def _call_next(self, now: float) -> None:
+        for journal, began in [*self.on_trial.items()]:
+            if not journal.state.deaths or now > began + _TRIAL_SECONDS:
+                del self.suspects[journal], self.on_trial[journal]
+        deaths = min(self.suspects.values(), default=0)
+        size = 1 if deaths == MAX_DEATHS - 1 else math.ceil(self.arrivals[deaths] / _TURNS)
+        turn = [journal for journal, count in self.suspects.items() if count == deaths][:size]
+        if self.on_trial.keys() <= {*turn}:
+            self.on_trial = dict.fromkeys(turn, now) | self.on_trial
 
 
 _ward = PerProcess(_Ward)
@@ -55,14 +82,11 @@ def deaths_of(journal: Journal) -> int:
 @asynccontextmanager
 async def quarantine(journal: Journal) -> AsyncIterator[None]:
     ward = _ward.get()
-    if (deaths := deaths_of(journal)) in _COMPANY:
-        with ward.lock:
-            ward.suspects[journal] = deaths
+    if 2 <= (deaths := deaths_of(journal)) < MAX_DEATHS:
+        ward.enter(journal, deaths)
     try:
-        while not (journal.state.cancel or journal.halted.is_set() or ward.admit(journal)):
+        while not (journal.state.cancel or journal.halted.is_set() or ward.admits(journal)):
             await asyncio.sleep(_POLL_SECONDS)
         yield
     finally:
-        with ward.lock:
-            ward.running.discard(journal)
-            ward.suspects.pop(journal, None)
+        ward.leave(journal)
