@@ -292,3 +292,11 @@ def test_an_answer_comes_with_its_effects_or_says_that_there_are_none(visit, ann
     page.get_by_role("link", name="Trace").nth(1).click()
     expect(region(page, "Outcome")).to_contain_text("Effects made: send_email.")
     expect(region(page, "Report")).to_contain_text("ann changed it to “body: It is on its way.”, from")
+
+
+def test_a_call_that_succeeded_after_an_error_says_so_while_it_is_folded(visit, ann, shop):
+    task = ann.run(COURIER)
+    page = visit(ann, f"tasks/{task['id']}")
+    button(page, "It took effect").click()
+    expect(status(page)).to_have_text("Completed")
+    expect(page.get_by_text("after an error")).to_be_visible()
