@@ -103,8 +103,10 @@ async def attempt(row: dict[str, Any], pattern: str, model: Model) -> dict[str, 
     )
     task = await agent.tasks.start(row["question"][0][-1]["content"])
     running = asyncio.create_task(agent.tasks.resume(task.id))
+    has_decided = False
     async for event in agent.tasks.events(task.id):
-        if event.kind == "call_proposed" or (event.kind == "step_started" and event.label == "respond"):
+        has_decided |= event.kind == "call_proposed"  # The reply's other calls may still be on their way.
+        if event.kind == "step_started" and (has_decided or event.label == "respond"):
             break
     running.cancel()
     await asyncio.wait([running])

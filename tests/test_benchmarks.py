@@ -66,3 +66,25 @@ print(*GATE.keys() - {{name.split()[0] for name in prepare(Path())}})
 print(*(path for path in TESTS if not (ROOT / path).exists()))
 """
     assert python(tmp_path, "-c", program) == ["", ""]
+
+
+def test_bfcl_scores_every_call_of_the_first_reply_and_none_of_a_later_one(tmp_path):
+    program = f"""
+import asyncio, sys
+sys.path.insert(0, {str(ROOT)!r})
+from benchmarks.bfcl import attempt
+from remit.testing import ScriptedModel, call
+
+parameters = {{"type": "dict", "properties": {{"n": {{"type": "integer"}}}}}}
+row = {{
+    "question": [[{{"content": "Count."}}]],
+    "function": [{{"name": "count", "description": "Count.", "parameters": parameters}}],
+}}
+for first in ([call("count", n=n) for n in range(40)], call("count", n="invalid")):
+    async def reply(request):
+        await asyncio.sleep(0.2)
+        return first if len(request.messages) == 1 else await asyncio.Future()
+
+    print(len(asyncio.run(attempt(row, "react", ScriptedModel(reply)))["calls"]))
+"""
+    assert python(tmp_path, "-c", program) == ["40", "1"]
