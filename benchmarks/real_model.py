@@ -24,7 +24,9 @@ def parser_for(description: str | None, rows: int) -> argparse.ArgumentParser:
 def model_for(options: argparse.Namespace) -> Model:
     if options.model.startswith("local"):
         return resolve_model(options.model, slots=options.slots, context_window=4096)
-    return resolve_model(options.model, timeout=86_400)  # A full server on a CPU is silent for long.
+    # A server of your own is spoken to as the embedded one is, whatever its chat template can do.
+    prompted = {"native_tools": False} if options.model.startswith("llamacpp:") else {}
+    return resolve_model(options.model, timeout=86_400, **prompted)  # On a CPU it is silent for long.
 
 
 def split(rows: Sequence[T], options: argparse.Namespace) -> list[T]:
