@@ -97,9 +97,9 @@ def enlarged(row: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def gsm8k_large(options: argparse.Namespace) -> Suite:
-    every = split(lines(options.file), argparse.Namespace(split=options.split, rows=None))
+    every = split(lines(options.file), argparse.Namespace(split=options.split, rows=None, skip=0))
     return {
-        "dataset": [*filter(None, map(enlarged, every))][: options.rows],
+        "dataset": [*filter(None, map(enlarged, every))][options.skip :][: options.rows],
         "patterns": {"direct": reasoning, "codeact": "codeact"},
         "scorer": numeric,
     }

@@ -18,6 +18,7 @@ def parser_for(description: str | None, rows: int) -> argparse.ArgumentParser:
     parser.add_argument("--slots", type=int, default=8, help="requests at a time")
     parser.add_argument("--rows", type=int, default=rows)
     parser.add_argument("--split", choices=("report", "tune"), default="report")
+    parser.add_argument("--skip", type=int, default=0, help="pass over rows that have been read")
     return parser
 
 
@@ -32,7 +33,7 @@ def model_for(options: argparse.Namespace) -> Model:
 def split(rows: Sequence[T], options: argparse.Namespace) -> list[T]:
     """Shuffled with seed 0. `report` takes rows from the front, and `tune` from the back."""
     shuffled = random.Random(0).sample(rows, len(rows))
-    return (shuffled if options.split == "report" else shuffled[::-1])[: options.rows]
+    return (shuffled if options.split == "report" else shuffled[::-1])[options.skip :][: options.rows]
 
 
 def score(right: Sequence[bool]) -> str:

@@ -116,6 +116,17 @@ def test_code_without_a_fence_is_run_but_an_answer_that_looks_like_code_is_not(s
     assert (shop.seen, task.answer) == (["3"], "x = 3")
 
 
+def test_the_model_is_not_shown_its_own_guess_at_what_the_code_prints(shop):
+    shop.agent([python("price('tea')") + "\nThis prints 9.", "3"]).run("Go.")
+    assert shop.model.requests[-1].messages[1].text == python("price('tea')")
+
+
+def test_the_model_is_warned_before_the_same_code_ends_the_task(shop):
+    task = shop.agent([python("price('tea')")] * 2 + ["3"]).run("Go.")
+    warned = ["same result before" in request.messages[-1].text for request in shop.model.requests]
+    assert (warned, task.answer) == ([False, False, True], "3")
+
+
 def test_only_the_first_block_runs(shop):
     shop.agent([python("price('tea')") + "\nIt printed 9.\n" + python("final_answer(9)"), "3"]).run("Go.")
     assert shop.seen == ["3"]

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from remit.core.batch import Batch
 from remit.core.budget import Budget
-from remit.core.messages import Message
+from remit.core.messages import Message, Text
 from remit.core.model import Reply
 from remit.core.paths import expand_home
 from remit.core.task import Call
@@ -31,6 +31,7 @@ from remit.sandbox.stubs import ANSWER, QUESTION, prelude, signatures
 INSTRUCTIONS = """\
 Work by writing Python. Reply with one ```python block, and you will see what it prints. Variables are kept.
 To finish, call final_answer(value), or reply with no code. ask_user(question) returns the user's reply."""
+REPEATED = "That code gave the same result before. Change course, or answer now in words, with no code."
 DIALECTS = {
     "monty": "You can import json, re, math, datetime, collections, itertools. Do not use yield or del.",
     "bubblewrap": "You can import the standard library. Do not start threads or processes.",
@@ -103,7 +104,9 @@ async def _act(episode: Episode, session: Session, instructions: str) -> str:
         seen[code, observation] += 1
         if seen[code, observation] == _MAX_REPEATS:
             raise GiveUp("The model kept running the same code, with the same result.", reason="loop")
-        messages += [reply.message, as_data(observation, "python", media)]
+        messages += [_up_to(blocks[0].end(), reply.message), as_data(observation, "python", media)]
+        if seen[code, observation] > 1:
+            messages.append(Message.instruction(REPEATED))
         if len(blocks) > 1:  # The later ones were written without knowing what the first would print.
             messages.append(Message.instruction("Only your first block was run."))
 
@@ -141,6 +144,15 @@ def _blocks(text: str) -> list[re.Match[str]]:
     """Small models leave the fence out. Their code must not be taken for the answer."""
     bare = "```" not in text and _ENDS_AS_CODE.search(text.rstrip())
     return list(_BLOCK.finditer(f"```python\n{text}\n```" if bare else text))
+
+
+def _up_to(end: int, message: Message) -> Message:
+    """Words after the code guess at what it prints, and a model would believe them over what it did print.
+
+    A reply with reasoning stays whole, since a provider may have signed it.
+    """
+    is_plain = all(isinstance(part, Text) for part in message.parts)
+    return Message.assistant(message.text[:end]) if is_plain and message.text[end:].strip() else message
 
 
 def _fault_in(reply: Reply, blocks: list[re.Match[str]]) -> GiveUp | None:
