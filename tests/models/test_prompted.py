@@ -38,10 +38,11 @@ def test_tools_go_in_the_prompt_and_each_step_is_one_free_request_that_extends_t
     assert second["messages"][:-1] == [*first["messages"], {"role": "assistant", "content": calls(FIND)}]
 
 
-def run_small(world, *script):
+def run_small(world, *script, **options):
     with Provider(script) as provider:
         model = OpenAIChat("SmolLM3-3B", provider="llamacpp", base_url=provider.url, native_tools=False)
-        task = Agent(model, tools=world.tools, policy={"*": "allow"}, store=world.store).run("Whose is it?")
+        agent = Agent(model, tools=world.tools, policy={"*": "allow"}, store=world.store, **options)
+        task = agent.run("Whose is it?")
     return task, [received.body for received in provider.requests if received.body]
 
 
@@ -52,6 +53,14 @@ def test_after_results_a_small_model_must_choose_and_its_repeat_means_answer(wor
     assert (task.answer, [call.tool for call in task.calls]) == ("Ann's.", ["find_order", "save_note"])
     assert ["response_format" in body for body in bodies] == [False, True, True, False]
     assert "find_order(" in "".join(bodies[0]["chat_template_kwargs"]["xml_tools"])
+
+
+def test_a_small_model_is_reminded_of_the_agents_instructions_as_it_answers(world):
+    _, bodies = run_small(
+        world, calls(FIND), bare("final_answer", {}), "Ann's.", instructions="Cite each fact."
+    )
+
+    assert "Cite each fact." in bodies[-1]["messages"][-1]["content"]
 
 
 def test_other_models_meet_no_nudges(world):

@@ -15,7 +15,7 @@ from remit.core.messages import Media, Message, Part, Reasoning, Text, ToolCall,
 from remit.core.model import Channel, OnDelta, Reply, Request, Settings
 from remit.core.signatures import describe
 from remit.core.tool import Signature, ToolSpec
-from remit.core.values import Json
+from remit.core.values import Json, shorten
 from remit.models.arguments import read_call, recover_calls
 from remit.models.profiles import Profile
 from remit.models.reader import added_up
@@ -41,7 +41,10 @@ _WHAT_NEXT = (
     'My request was: "{}"\nIf the results answer it, or all of it is done, call final_answer. '
     "Otherwise make the next call, with values from the results."
 )
-_ANSWER_NOW = "Using the results above, reply to my request briefly, in plain words: {}"
+# A small model heeds only the latest words, so the agent's instructions are said again.
+_ANSWER_NOW = (
+    "Using the results above, reply to my request, with no more calls: {}\n\nKeep to your instructions: {}"
+)
 _CUT_OFF = "The reply was cut off by the output limit. Make it shorter."
 _decoder = json.JSONDecoder(strict=False)
 
@@ -69,9 +72,8 @@ async def complete_prompted(
         calls = _calls_in(spent[0].text, spent[0].finish != "stop")
         if calls and calls[0].name != _DONE.name and not _is_repeat(calls[0], request):
             return spent[0].model_copy(update={"message": Message(role="assistant", parts=(calls[0],))})
-        guided = replace(
-            guided, messages=_joined([*guided.messages, Message.user(_ANSWER_NOW.format(wanted))])
-        )
+        answer_now = Message.user(_ANSWER_NOW.format(wanted, shorten(request.instructions, 1000)))
+        guided = replace(guided, messages=_joined([*guided.messages, answer_now]))
         request = replace(request, tool_choice="none")
 
     shown = _UntilCalls(on_delta)
