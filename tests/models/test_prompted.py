@@ -133,3 +133,9 @@ def test_a_schema_whose_reference_leads_to_itself_can_be_described():
     circle = {"$ref": "#/$defs/A"}
     tool = Signature(name="t", parameters={"properties": {"a": circle}, "$defs": {"A": circle}})
     assert describe(tool) == "t(a?: any)"
+
+
+def test_a_call_where_there_are_no_tools_is_not_the_answer(world):
+    task, _ = run(world, calls(FIND), pattern="direct")
+
+    assert (task.stop_reason, task.answer, world.reads) == ("invalid_output", None, [])

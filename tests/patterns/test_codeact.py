@@ -325,3 +325,13 @@ def test_granted_files_are_untrusted_input(world, tmp_path, granted, status):
     )
 
     assert agent.run("Go.").status == status
+
+
+@in_each_sandbox
+@pytest.mark.parametrize("miscall", ["send()", "send('a', 'b')", "send('a', txt='b')"])
+def test_an_effect_called_with_the_wrong_arguments_stops_the_later_ones(shop, kind, miscall):
+    code = f"try:\n    {miscall}\nexcept TypeError as error:\n    print(error)\nsend('It is sent.')"
+    task = shop.agent([python(code), "No."], codeact.using(sandbox=kind), policy={"*": "allow"}).run("Go.")
+
+    assert (shop.log, [made.error.code for made in task.calls]) == ([], ["not_run"])
+    assert shop.seen[0].startswith("send() ")

@@ -78,3 +78,11 @@ def test_a_plan_that_is_too_long_or_names_no_real_tool_is_sent_back(world):
     task = world.agent(script, pattern=configure("plan-and-execute", max_plan_steps=1)).run("Go.")
 
     assert [p.steps for p in task.plans] == [("a",)]
+
+
+def test_talk_does_not_make_an_effect_and_the_rest_is_planned_again(world):
+    script = [plan(note="save_note", tell="send_email"), "I will.", plan(tell="send_email"), "I will."]
+    task = world.agent(script, pattern="plan-and-execute").run("Go.")
+
+    assert [p.reason for p in task.plans] == [None, "This step was not done: note"]
+    assert task.progress == "0 of 1"

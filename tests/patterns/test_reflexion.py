@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from remit.patterns import configure
 from remit.testing import call
 from tests.players import everything_in
@@ -60,3 +62,13 @@ def test_it_wraps_any_pattern(world):
     task = world.agent(script, pattern=checked(inner="rewoo")).run("Go.")
 
     assert (task.answer, len(task.plans)) == ("right", 2)
+
+
+@pytest.mark.parametrize("to", ["Bo@example.com", "bo@example.com "])
+def test_a_target_in_another_case_is_the_same_target(world, to):
+    script = [call("send_email", to="bo@example.com", body="Hi."), "Bad.", "A lesson."]
+    script += [call("send_email", to=to, body="Hello."), "Good."]
+    checked = configure("reflexion", checker=lambda answer: answer == "Good." or "No.")
+    task = world.agent(script, pattern=checked, policy={"*": "allow"}).run("Go.")
+
+    assert (task.answer, world.effects) == ("Good.", ["email bo@example.com Hi."])

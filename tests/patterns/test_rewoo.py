@@ -142,3 +142,29 @@ def test_after_a_plan_without_calls_the_model_still_has_its_tools(world):
     task = world.agent(script, pattern="rewoo", policy=ALLOW).run("Go.")
 
     assert (task.answer, world.effects) == ("Sent.", ["email a hello"])
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("#E1.items[0].sku", "K"),
+        ("It is #E1[\"items\"][0]['sku'].", "It is K."),
+        ("#E1.items.0.sku", "K"),
+        ("Paint it #E1E1E1.", "Paint it #E1E1E1."),
+        ("#E1.items[1].sku", None),
+    ],
+)
+def test_a_reference_may_index_as_python_does(world, written, sent):
+    steps = call("fetch_page", text='{"items": [{"sku": "K"}]}'), call("send_email", to="a@b.c", body=written)
+    task = world.agent([plan(*steps), "Done."], pattern="rewoo", policy=ALLOW).run("Go.")
+
+    assert (world.effects, task.status) == (
+        ([f"email a@b.c {sent}"], "completed") if sent else ([], "failed")
+    )
+
+
+def test_a_workers_empty_reply_is_no_value(world):
+    steps = call("llm", prompt="Write a note."), call("send_email", to="a@b.c", body="#E1")
+    task = world.agent([plan(*steps), " ", "Done."], pattern="rewoo", policy=ALLOW).run("Go.")
+
+    assert (world.effects, task.stop_reason) == ([], "gave_up")

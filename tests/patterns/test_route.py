@@ -120,3 +120,18 @@ def test_a_letter_is_never_the_partial_result(world):
     task = world.agent(script, pattern=configure("route", max_actions=1)).run("Whose is order 7?")
 
     assert (task.stop_reason, task.answer) == ("gave_up", None)
+
+
+@pytest.mark.parametrize("to", ["", "bob@foo.org"])
+def test_a_blank_or_pieced_together_address_is_asked_for(world, to):
+    script = [scoring(send_email=1), call("send_email", to=to, body="hi"), json.dumps({"to": "guessed"})]
+    task = world.agent(script, pattern="route").run("Mail hi to bob@acme.com, not ann@foo.org.")
+
+    assert [item.message for item in task.pending] == ["To use send_email, I need to know: to."]
+
+
+def test_a_number_with_another_sign_is_checked(world):
+    script = [scoring(find_order=1), call("find_order", order_id=-7), json.dumps({"order_id": "guessed"})]
+    task = world.agent(script, pattern="route").run("Find order 7.")
+
+    assert (world.reads, len(task.pending)) == ([], 1)

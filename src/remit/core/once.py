@@ -113,9 +113,12 @@ def resemblance(
     tool: ToolSpec, done: dict[str, Json], proposed: dict[str, Json]
 ) -> Literal["same", "alike"] | None:
     """How a call compares with one that a pattern said not to make again. A second try rewords freely."""
+    is_same = identify(tool, done) == identify(tool, proposed)
     if tool.once:
-        return "same" if identify(tool, done) == identify(tool, proposed) else None
-    if tool.aim(done) == tool.aim(proposed) or identify(tool, done) == identify(tool, proposed):
+        return "same" if is_same else None
+    if tool.effect != "write":  # A file may be written again to correct no more than its case.
+        done, proposed = loosely(done), loosely(proposed)
+    if tool.aim(done) == tool.aim(proposed) or is_same:
         return "same"
     if tool.effect == "write" or tool.targets is not None or tool.repeatable:
         return None

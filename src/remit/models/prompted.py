@@ -56,7 +56,9 @@ async def complete_prompted(
     messages = [derived(message, _as_plain_text, _as_plain_text) for message in request.messages]
     bare = replace(request, messages=_joined(messages), tools=(), tool_choice="auto")
     if not request.tools:
-        return await send(bare, on_delta)
+        reply = await send(bare, on_delta)
+        words, calls = read_calls(reply, ())  # A call that was not asked for is still no answer.
+        return reply if words or not calls else _saying(reply, "", calls)
     guided = _with_tools(bare, request, profile)
     if request.tool_choice == "none" and (request.schema or request.logprobs):
         return await send(guided, on_delta)
@@ -91,6 +93,10 @@ async def complete_prompted(
     elif is_due and all(call.problem for call in calls):
         forced = await send(replace(guided, schema=call_schema(request.tools)), None)
         reply, calls = added_up([reply, forced]), _calls_in(forced.text, forced.finish != "stop") or calls
+    return _saying(reply, words, calls)
+
+
+def _saying(reply: Reply, words: str, calls: Sequence[ToolCall]) -> Reply:
     thoughts = (part for part in reply.message.parts if isinstance(part, Reasoning))
     parts = (*thoughts, *[Text(text=words, origin="model")] * bool(words), *calls)
     return reply.model_copy(update={"message": Message(role="assistant", parts=parts)})

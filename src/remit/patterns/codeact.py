@@ -26,7 +26,7 @@ from remit.runtime.model_requests.tool_media import as_data
 from remit.runtime.pattern import Refusal
 from remit.sandbox.interpreter import Kind, Sandbox, Unavailable
 from remit.sandbox.session import Ending, Request, Session
-from remit.sandbox.stubs import ANSWER, QUESTION, prelude, signatures
+from remit.sandbox.stubs import ANSWER, MISCALL, QUESTION, prelude, signatures
 
 INSTRUCTIONS = """\
 Work by writing Python. Reply with one ```python block, and you will see what it prints. Variables are kept.
@@ -73,8 +73,12 @@ async def codeact(
     terms = Sandbox(sandbox, seconds, memory_mb, output_chars, folders, variables, network)
     if files or network:
         episode.distrust()
+    tools = episode.all_tools.values()
+    effects = {
+        tool.name for tool in tools if tool.effect != "read" and not tool.lookup and episode.format > 1
+    }
     try:
-        async with aclosing(Session(terms, prelude(list(episode.all_tools.values())))) as session:
+        async with aclosing(Session(terms, prelude(tools, watched=effects))) as session:
             return await _act(episode, session, _instructions(episode, terms))
     except Unavailable as error:
         raise Suspend("setup_error", str(error)) from None
@@ -120,6 +124,10 @@ async def _execute(episode: Episode, session: Session, code: str) -> tuple[Endin
         if event.name == QUESTION:
             answer = await episode.ask_user(as_text(event.arguments.get("value")))
             event = await session.reply(episode.record, answer)
+            continue
+        if event.name == MISCALL:
+            batch.skip(shorten(as_text(event.arguments.get("value")), 100))
+            event = await session.reply(episode.record, None)
             continue
         result = await episode.call(event.name, event.arguments, batch=batch)
         # A call that the gate denies costs no budget, so code could retry it until the deadline.

@@ -46,12 +46,13 @@ async def plan_and_execute(
 ) -> str:
     """Plan first, do each step with tools, and plan again after a failure or a surprise.
 
-    A step is done when a call of its tool succeeds, or when the model replies to it in words.
+    A step is done when a call of its tool succeeds. Unless that is an effect, a reply in words does too.
     """
     if episode.format == 1:
         return await format_1.plan_and_execute(episode, max_plan_steps, max_replans)
     messages, tools = episode.opening(), toolbox(episode, replan=True)
     names, done, reason = tuple(tool.name for tool in episode.tools), list[str](), None
+    effects = {tool.name for tool in episode.tools if tool.effect != "read" and not tool.lookup}
 
     def finish(steps: list[Step], count: int) -> None:
         if count:
@@ -69,10 +70,13 @@ async def plan_and_execute(
             if isinstance(outcome, Refusal):
                 return outcome
             if isinstance(outcome, str):
-                finish(steps, min(left, 1))
+                is_unmade = bool(steps) and steps[0].tool in effects
+                finish(steps, 0 if is_unmade else min(left, 1))
                 if left <= 1:
                     return outcome
                 messages.append(Message.assistant(outcome))
+                if is_unmade:  # The later steps may build on it.
+                    raise Replan(f"This step was not done: {steps[0].action}")
                 continue
             for call in outcome:
                 finish(steps, bool(steps) and steps[0].tool == call.name)

@@ -33,7 +33,9 @@ SEARCH = Message.instruction(
     f"Which tools that are not shown may the request need? Give a query to {FIND_TOOLS} for each, or none."
 )
 SOLVE = Message.instruction("Answer the request from the evidence above. Say so if something failed.")
-_REFERENCE = re.compile(r"#E(\d{1,4})((?:\.[\w-]+)*)")
+_KEY = re.compile(r"\.([\w-]+)|\[\\?[\"']?([^\[\]\"'\\]+)\\?[\"']?\]")
+"""As `.total`, `[0]` or `["total"]`, whose quotes are escaped in the JSON of a step's arguments."""
+_REFERENCE = re.compile(rf"#(?![\dA-Fa-f]{{6}}\b)E(\d{{1,4}})((?:{_KEY.pattern})*)")  # #E1E1E1 is a colour.
 
 
 class Searches(BaseModel):
@@ -59,7 +61,7 @@ class Plan(BaseModel):
     def fields_of(self, number: int) -> list[str]:
         """Those of this step's result that other steps refer to."""
         found = (match for step in self.steps for match in _REFERENCE.finditer(as_text(step.arguments)))
-        return sorted({match[2][1:] for match in found if int(match[1]) == number and match[2]})
+        return sorted({".".join(_keys(match)) for match in found if int(match[1]) == number and match[2]})
 
     def waves(self, effects: Set[str], strictly: bool = True) -> list[list[int]]:
         """Step numbers, in groups that can run together. An effect keeps its place in the order."""
@@ -82,13 +84,17 @@ class Plan(BaseModel):
         return [[n for n in wave if wave[n] == index] for index in sorted(set(wave.values()))]
 
 
+def _keys(reference: re.Match[str]) -> list[str]:
+    return [dotted or bracketed for dotted, bracketed in _KEY.findall(reference[2])]
+
+
 def bind(arguments: Json, evidence: Mapping[int, Json]) -> Json:
     """A reference alone becomes the value itself; inside other text, its text. Raises LookupError."""
 
     def value(match: re.Match[str]) -> Json:
         try:
             found = evidence[int(match[1])]
-            for key in match[2].split(".")[1:]:
+            for key in _keys(match):
                 found = found[int(key)] if isinstance(found, list) else found[key]
         except (LookupError, TypeError, ValueError):
             raise LookupError(f"{match[0]} has no value") from None
@@ -170,7 +176,8 @@ async def rewoo(episode: Episode, *, max_plan_steps: PositiveInt = 12) -> str:
                 partial(_consult, call=prompts[n], media=seen[n], fields=plan.fields_of(n)) for n in prompts
             )
             texts.update(zip(prompts, replies, strict=True))
-            evidence |= {n: read(texts[n]) for n in prompts}
+            evidence |= {n: read(texts[n]) for n in prompts if texts[n] or episode.format == 1}
+            faults += [f"Step {n} gave no value." for n in prompts if n not in evidence]
         episode.progress(len(texts), len(titles))
 
     gathered = [
@@ -221,4 +228,4 @@ async def _consult(episode: Episode, call: ToolCall, media: list[Media], fields:
     prompt = Message(role="user", parts=(words, *media))
     form = f"JSON alone, which has: {', '.join(fields)}" if fields else "the value alone"
     reply = await episode.ask([prompt], instructions=f"Reply with {form}.", role="fast", label=LLM)
-    return reply.text.strip()
+    return reply.text.strip() if reply.finish == "stop" or episode.format == 1 else ""

@@ -97,7 +97,8 @@ async def route(
                     await ask_user(_doubt([tools[name] for name in (left[0].name, choice) if name in tools]))
                     continue
             given = [call.arguments for call in calls if not call.problem] if calls else [{}]
-            missing = [name for name in _required(tool) if any(each.get(name) is None for each in given)]
+            absent = (None, "") if episode.format > 1 else (None,)
+            missing = [name for name in _required(tool) if any(each.get(name) in absent for each in given)]
             if calls and not missing and choice != FIND_TOOLS and episode.format > 1:
                 missing = await _invented(episode, messages, tool, calls)
             if missing or not calls:
@@ -157,9 +158,9 @@ async def _invented(
 
 
 def _words(text: str) -> set[str]:
-    """Numbers are the same however they are written: 5, 5.0 and 5.00, or 1,000 and 1000."""
+    """Numbers are the same however they are written: 5 and 5.00, or 1,000 and 1000. An address is whole."""
     plain = re.sub(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.0+\b", "", text.casefold())
-    return set(re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", plain))
+    return set(re.findall(r"(?<![\w.+-])[\w.+-]+@[\w.-]*\w|(?:(?<!\w)-)?\d+(?:\.\d+)?|[^\W\d_]+", plain))
 
 
 @lru_cache(maxsize=64)

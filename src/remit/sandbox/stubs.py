@@ -5,20 +5,20 @@ import builtins
 import keyword
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from remit.core.tool import ToolSpec
 from remit.core.values import Json
 
-ANSWER, QUESTION = "<answer>", "<question>"
+ANSWER, QUESTION, MISCALL = "<answer>", "<question>", "<miscall>"
 """Requests that are not calls. No tool can have such a name."""
 
 # Values leave the sandbox as text, so that the cost of writing one out falls under the sandbox's limits.
 # The aliases keep this working after a snippet has named a variable `list` or `json`.
 _PRELUDE = f"""
 import json as _json
-_list, _str, _print, _repr, _unset = list, str, print, repr, []
+_list, _str, _print, _repr, _TypeError, _unset = list, str, print, repr, TypeError, []
 ToolError = RuntimeError  # Monty cannot subclass an exception.
 
 def _plain(value):
@@ -33,6 +33,15 @@ def _request(name, arguments):
     if reply["error"] is not None:
         raise ToolError(reply["error"])
     return reply["value"]
+
+def _effect(name, function):
+    def call(*arguments, **keywords):
+        try:
+            return function(*arguments, **keywords)
+        except _TypeError as error:  # The code may catch it, and go on as if the effect had been made.
+            _request({MISCALL!r}, {{"value": name}})
+            raise error
+    return call
 
 def _show(value):
     if value is not None:
@@ -49,9 +58,14 @@ _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool
 _MAX_DEPTH = 4
 
 
-def prelude(tools: Iterable[ToolSpec]) -> str:
-    """What runs before the first snippet. It needs one function from the interpreter: `_host`."""
-    return "\n".join([_PRELUDE, *(function.definition() for function in _functions(tools))])
+def prelude(tools: Iterable[ToolSpec], watched: Container[str] = ()) -> str:
+    """What runs before the first snippet. It needs one function from the interpreter: `_host`.
+
+    A call of a `watched` tool that does not fit its signature is reported with MISCALL.
+    """
+    functions = list(_functions(tools))
+    wrapped = (f"{f.name} = _effect({f.tool.name!a}, {f.name})" for f in functions if f.tool.name in watched)
+    return "\n".join([_PRELUDE, *(function.definition() for function in functions), *wrapped])
 
 
 def signatures(tools: Iterable[ToolSpec]) -> str:
