@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from remit import Agent, ToolError, tool
+from remit.core.report.citations import Retrievals, check_citations
 from remit.core.report.claims import MAX_CLAIMS
 from remit.testing import ScriptedModel, call
 from tests.world import eventually
@@ -228,3 +229,9 @@ def test_a_repeat_is_a_caveat_and_copies_that_were_turned_down_are_no_failure():
     found = agent.approve(task.id, "c5").report
     assert found.summary == "Effects made: send (2 times)."
     assert found.caveats()[-1] == "repeated: c5 send (It repeats c1, and a person approved that.)"
+
+
+@pytest.mark.parametrize(("title", "call_id"), [("Honey sales", "c1"), ("Wax sales", None)])
+def test_a_plain_text_may_be_cited_with_its_first_line(title, call_id):
+    retrieved = Retrievals([("c1", "search", {"cite": "sales.txt", "text": "Honey sales\n\nAll sold."})])
+    assert [each.call for each in check_citations(f"Sold. [sales.txt, {title}]", retrieved, 9)] == [call_id]

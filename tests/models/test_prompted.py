@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from remit import Agent, Message
+from remit import Agent, Message, tool
 from remit.core.signatures import describe
 from remit.core.tool import Signature
 from remit.models import OpenAIChat, Reply, Request
@@ -61,6 +61,18 @@ def test_a_small_model_is_reminded_of_the_agents_instructions_as_it_answers(worl
     )
 
     assert "Cite each fact." in bodies[-1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("key", ["cite", "name"])
+def test_a_small_model_is_shown_how_to_cite_only_after_passages(world, key):
+    @tool(effect="read")
+    def search() -> dict:
+        return {key: "a.md", "text": "It is Ann's."}
+
+    world.tools.append(search)
+    _, bodies = run_small(world, calls(("search", {})), bare("final_answer", {}), "Ann's.")
+
+    assert ("[<cite>]" in bodies[-1]["messages"][-1]["content"]) == (key == "cite")
 
 
 def test_other_models_meet_no_nudges(world):

@@ -45,6 +45,9 @@ _WHAT_NEXT = (
 _ANSWER_NOW = (
     "Using the results above, reply to my request, with no more calls: {}\n\nKeep to your instructions: {}"
 )
+_CITE = (
+    "\n\nList the facts that answer it, with their figures, each on a line in this form:\n- <fact> [<cite>]"
+)
 _CUT_OFF = "The reply was cut off by the output limit. Make it shorter."
 _decoder = json.JSONDecoder(strict=False)
 
@@ -74,7 +77,8 @@ async def complete_prompted(
         calls = _calls_in(spent[0].text, spent[0].finish != "stop")
         if calls and calls[0].name != _DONE.name and not _is_repeat(calls[0], request):
             return spent[0].model_copy(update={"message": Message(role="assistant", parts=(calls[0],))})
-        answer_now = Message.user(_ANSWER_NOW.format(wanted, shorten(request.instructions, 1000)))
+        form = _CITE if not request.schema and _has_passages(request.messages[-1]) else ""
+        answer_now = Message.user(_ANSWER_NOW.format(wanted, shorten(request.instructions, 1000)) + form)
         guided = replace(guided, messages=_joined([*guided.messages, answer_now]))
         request = replace(request, tool_choice="none")
 
@@ -127,6 +131,10 @@ def _last_asked(request: Request) -> str:
     parts = (part for message in reversed(request.messages) for part in message.parts)
     texts = (p.text for p in parts if isinstance(p, Text) and (p.origin == "user" or p.source == "request"))
     return next(texts, "")[-2000:]
+
+
+def _has_passages(message: Message) -> bool:
+    return any(isinstance(part, ToolResult) and '"cite":' in part.text for part in message.parts)
 
 
 def _is_repeat(call: ToolCall, request: Request) -> bool:

@@ -59,7 +59,11 @@ class Retrievals:
                 name = match[0] if (match := _NAME.match(cite)) else cite
                 for form in {cite, name}:
                     self._exact[form].append(found)
-                sections = (f"{name}, {title}" for title in cite[len(name) + 2 :].split(" / "))
+                # Plain text has no headings, but its first line may be a title.
+                first_line = str(fields.get("text", ""))[:200].partition("\n")[0]
+                sections = (
+                    f"{name}, {title}" for title in (cite[len(name) + 2 :] or first_line).split(" / ")
+                )
                 for form in set(map(folded, (*_pages(cite), cite.rpartition(", ")[0], name, *sections))):
                     self._loose[form].append(found)
 
