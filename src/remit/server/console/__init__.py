@@ -10,7 +10,13 @@ from starlette.responses import Response
 
 _STATIC = Path(__file__).parent / "static"
 # Not from `mimetypes`, which on Windows may call a script plain text. A browser would then refuse it.
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".LICENSE": "text/plain",
+}
 
 
 def mount(app: FastAPI) -> None:
