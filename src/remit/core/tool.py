@@ -75,9 +75,14 @@ class ToolSpec(Signature):
         return {name: arguments.get(name) for name in self.targets}
 
     @property
+    def changes_things(self) -> bool:
+        """False for a read, and for an effect that only retrieves."""
+        return self.effect != "read" and not self.lookup
+
+    @property
     def is_counted(self) -> bool:
         """Whether the rule Once covers its calls."""
-        return self.effect != "read" and not (self.repeatable or self.lookup or self.delegates)
+        return self.changes_things and not (self.repeatable or self.delegates)
 
     @cached_property
     def marks_secrets(self) -> bool:

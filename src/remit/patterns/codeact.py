@@ -74,9 +74,7 @@ async def codeact(
     if files or network:
         episode.distrust()
     tools = episode.all_tools.values()
-    effects = {
-        tool.name for tool in tools if tool.effect != "read" and not tool.lookup and episode.format > 1
-    }
+    effects = {tool.name for tool in tools if tool.changes_things and episode.format > 1}
     try:
         async with aclosing(Session(terms, prelude(tools, watched=effects))) as session:
             return await _act(episode, session, _instructions(episode, terms))

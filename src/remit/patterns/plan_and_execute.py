@@ -52,7 +52,7 @@ async def plan_and_execute(
         return await format_1.plan_and_execute(episode, max_plan_steps, max_replans)
     messages, tools = episode.opening(), toolbox(episode, replan=True)
     names, done, reason = tuple(tool.name for tool in episode.tools), list[str](), None
-    effects = {tool.name for tool in episode.tools if tool.effect != "read" and not tool.lookup}
+    effects = {tool.name for tool in episode.tools if tool.changes_things}
 
     def finish(steps: list[Step], count: int) -> None:
         if count:

@@ -153,7 +153,7 @@ async def rewoo(episode: Episode, *, max_plan_steps: PositiveInt = 12) -> str:
                 texts[number] = f"Not run: {error}."
                 if step.needs() <= evidence.keys():
                     faults.append(f"Step {number} was not run: {error}.")
-                if step.tool in effects and not tools[step.tool].lookup:
+                if step.tool in tools and tools[step.tool].changes_things:
                     results, calls = results | await make(calls), {}
                     batch.skip(step.tool)
         results |= await make(calls)

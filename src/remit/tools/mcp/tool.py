@@ -103,7 +103,7 @@ class MCPTool(Tool):
 
     def error(self, message: str) -> Exception:
         """Servers report any exception this way, also one that came after the mail had gone."""
-        if self.spec.effect == "read" or self.spec.lookup or self._atomic:
+        if not self.spec.changes_things or self._atomic:
             return ToolError(message)
         return OutcomeUnknown(
             f"The server reported an error, which may have come after the effect: {message}"
