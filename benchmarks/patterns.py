@@ -170,10 +170,11 @@ def game24_tree(options: argparse.Namespace) -> Suite:
     """The paper's ranks, from 901. Code lists the moves and tests for 24; the model, or chance, chooses."""
     tree = partial(configure, "tree-of-thoughts", proposer=game.moves, goal_test=game.is_won, beam=5)
     return puzzles(options, range(901, 951)) | {
+        "caps": {"max_steps": 200},  # A step for each hand that is judged: up to 36, then 5 x 18.
         "patterns": {
             "random moves": tree(evaluator=lambda goal, path: random.Random(repr((goal, path))).random()),
-            "tree-of-thoughts": tree(evaluation="vote", voters=1),
-        }
+            "tree-of-thoughts": tree(evaluation="probability"),
+        },
     }
 
 
@@ -196,7 +197,7 @@ def main() -> None:
         tools=suite.pop("tools", []),
         instructions=suite.pop("instructions", ""),
         settings=Settings(temperature=0, max_output_tokens=400),
-        budget=Budget(max_seconds=86_400),
+        budget=Budget(max_seconds=86_400, **suite.pop("caps", {})),
         store=options.store,
     )
     result = evaluate(

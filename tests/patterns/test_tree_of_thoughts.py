@@ -1,6 +1,9 @@
 import json
+import math
+import re
 
-from remit.patterns import configure
+from remit import Message
+from remit.patterns import Reply, configure
 from remit.testing import call
 from tests.players import everything_in, results_in
 
@@ -120,3 +123,27 @@ def test_a_path_with_work_left_is_not_solved_whatever_its_outlook(world):
         )
 
     assert world.agent(reply, tools=[], pattern="tree-of-thoughts").run("Go.").notes["path"] == ["on", "on"]
+
+
+def by_probability(world, replies):
+    def reply(request):
+        return replies[re.search(r"1\. (\w+)", everything_in(request))[1]] if request.logprobs else "Done."
+
+    chosen = configure(
+        "tree-of-thoughts", evaluation="probability", depth=1, proposer=lambda goal, path: list(replies)
+    )
+    return world.agent(reply, tools=[], pattern=chosen).run("Go.")
+
+
+def test_of_paths_that_all_get_a_yes_the_surest_wins(world):
+    def yes(share):
+        return Reply(
+            message=Message.assistant("Yes"), logprobs={"Yes": math.log(share), " No": math.log(1 - share)}
+        )
+
+    assert by_probability(world, {"a": yes(0.6), "b": yes(0.9), "c": yes(0.7)}).notes["path"] == ["b"]
+
+
+def test_without_log_probabilities_only_a_no_drops_a_path(world):
+    assert by_probability(world, {"a": "**No.**", "b": "Nothing stops it."}).notes["path"] == ["b"]
+    assert by_probability(world, {"a": "no", "b": "No, it cannot."}).stop_reason == "gave_up"

@@ -1,5 +1,6 @@
 """Tree of Thoughts (Yao et al., 2023): propose next thoughts, evaluate them, prune, and search on."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from remit.core.messages import Message
 from remit.core.model import Settings
 from remit.core.tool import CALL_FOUND_TOOL
 from remit.patterns.decorator import pattern
+from remit.patterns.probabilities import ask_briefly, probabilities
 from remit.patterns.react import act_until_answered, toolbox
 from remit.runtime.episode import Episode
 from remit.runtime.interrupts import GiveUp
@@ -26,6 +28,7 @@ VALUE = Message.instruction(
     "What is left to work out after these steps? Give null only if they already hold the whole solution. "
     "Then say how surely they lead to it."
 )
+CAN_FINISH = Message.instruction("Can what is left finish the job? Reply Yes or No only.")
 VOTE = Message.instruction("Which of the numbered options is the most promising, and which come next?")
 CONCLUDE = Message.instruction("Those steps are the best line of thought. Follow them to fulfil the request.")
 WORTH = {"solved": 1.0, "sure": 0.9, "maybe": 0.5, "impossible": 0.0}
@@ -56,7 +59,7 @@ async def tree_of_thoughts(
     episode: Episode,
     *,
     search: Literal["beam", "depth-first"] = "beam",
-    evaluation: Literal["value", "vote"] = "value",
+    evaluation: Literal["value", "vote", "probability"] = "value",
     depth: PositiveInt = 3,
     proposals: PositiveInt = 3,
     beam: PositiveInt = 2,
@@ -87,6 +90,8 @@ async def tree_of_thoughts(
             return replace(
                 node, score=await episode.record("value", partial(evaluator, episode.goal, node.thoughts))
             )
+        if evaluation == "probability":
+            return replace(node, score=await _probability(episode, node))
         verdict = await episode.ask_for(Value, [*node.told(episode), VALUE], role="fast", label="value")
         outlook = "sure" if verdict.left and verdict.outlook == "solved" else verdict.outlook
         return replace(node, score=WORTH[outlook], solved=outlook == "solved" and not goal_test)
@@ -150,6 +155,14 @@ async def _look_up(episode: Episode, node: Node, reads: Sequence[Any]) -> Node:
         as_data(result.text, call.name, result.media) for call, result in zip(calls, results, strict=True)
     ]
     return replace(node, evidence=(*node.evidence, *facts))
+
+
+async def _probability(episode: Episode, node: Node) -> float:
+    """A small model says yes to nearly every path, but is surer of the good ones."""
+    reply = await ask_briefly(episode, [*node.told(episode), CAN_FINISH], "value")
+    if shares := probabilities(reply, ("Yes", "No")):
+        return shares["Yes"]
+    return WORTH["impossible" if re.match(r"\W*no\b", reply.text, re.IGNORECASE) else "maybe"]
 
 
 async def _vote(episode: Episode, nodes: list[Node], voters: int, beam: int) -> list[Node]:
