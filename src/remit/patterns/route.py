@@ -27,12 +27,10 @@ from remit.runtime.pattern import Refusal
 Share = Annotated[float, Field(ge=0, le=1)]
 RESPOND, CLARIFY, REFUSE = "(respond)", "(clarify)", "(refuse)"  # No tool can have these names.
 EXTRACT = (
-    "Make a separate call for each case that the request lists. "
-    "Where it gives no value, leave an optional parameter out, and use null for a required one."
+    "Make a separate call for each case that the request lists. Use null for a value that it does not give."
 )
 VERIFY = Message.instruction(
-    "For each of those values: is it stated above, implied by what is stated, or guessed? "
-    "A code, a conversion or a fuller name for something stated is implied."
+    "For each of those values: is it stated above, implied by what is stated, or guessed?"
 )
 WORD_QUESTION = Message.instruction("Ask me one short question, to find out what I need.")
 WORD_REFUSAL = Message.instruction("Say in one sentence why you will not do this.")
