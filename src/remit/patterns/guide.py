@@ -24,12 +24,12 @@ _ADVICE = {
     ),
     "rewoo": (
         "Many calls that can be foreseen.",
-        "Results that change what to do next: it never replans.",
+        "Results that change what to do next: it never replans. A small model did better with `react`.",
         "Two requests, however many calls.",
     ),
     "reflexion": (
         "Answers that can be checked, such as code with tests.",
-        "No checker, and a model too weak to judge itself.",
+        "No checker, and a model too weak to judge itself. Even with one, a small model gained little.",
         "Up to three times its inner pattern.",
     ),
     "tree-of-thoughts": (
