@@ -9,6 +9,18 @@ from remit import ToolError
 from remit.tools import calculate
 
 GOAL = "Use each of the numbers {} exactly once, with + - * / and brackets, to make 24. Give the expression."
+EXAMPLES = {
+    2: """\
+5, 7: sum 12, difference 2, product 35, quotient 1.4. impossible
+3, 8: sum 11, difference 5, product 24. sure
+1/2, 30: sum 30.5, difference 29.5, product 15, quotient 60. impossible
+7, 31: sum 38, difference 24. sure""",
+    3: """\
+4, 4, 10: (10-4)*4=24. sure
+5, 7, 8: 5+7+8=20. maybe
+1/3, 1, 2: too small. impossible
+2, 9, 11: 2*9+11=29. maybe""",
+}
 OPERATIONS = {"+": add, "*": mul, "-": sub, "/": truediv}
 Hand = list[tuple[Fraction, str]]
 """The numbers that are left, each with the expression that made it."""
@@ -55,3 +67,13 @@ def moves(goal: str, path: tuple[str, ...]) -> list[str]:
 
 def is_won(goal: str, path: tuple[str, ...]) -> bool:
     return path[-1].endswith("= 24")
+
+
+def value_prompt(goal: str, path: tuple[str, ...]) -> str:
+    """As in the paper, the model sees worked examples, and only the numbers that are left."""
+    left = path[-1].partition(" leaves ")[2]
+    return (
+        "Can the numbers make 24 with + - * /? "
+        "Write one line like these: the numbers, the working, the verdict."
+        f"\n\n{EXAMPLES[left.count(',') + 1]}\n\nWrite the whole line for: {left}"
+    )

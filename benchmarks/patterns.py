@@ -171,9 +171,10 @@ def game24_tree(options: argparse.Namespace) -> Suite:
     tree = partial(configure, "tree-of-thoughts", proposer=game.moves, goal_test=game.is_won, beam=5)
     return puzzles(options, range(901, 951)) | {
         "caps": {"max_steps": 200},  # A step for each hand that is judged: up to 36, then 5 x 18.
+        "roles": {"fast": model_for(options, extra={"max_tokens": 40})},  # It rambles after its verdict.
         "patterns": {
             "random moves": tree(evaluator=lambda goal, path: random.Random(repr((goal, path))).random()),
-            "tree-of-thoughts": tree(evaluation="probability"),
+            "tree-of-thoughts": tree(value_prompt=game.value_prompt),
         },
     }
 
@@ -193,7 +194,7 @@ def main() -> None:
     if options.only:
         suite["patterns"] = {name: suite["patterns"][name] for name in options.only.split(",")}
     agent = Agent(
-        model_for(options),
+        {"default": model_for(options), **suite.pop("roles", {})},
         tools=suite.pop("tools", []),
         instructions=suite.pop("instructions", ""),
         settings=Settings(temperature=0, max_output_tokens=400),

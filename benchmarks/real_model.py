@@ -4,7 +4,7 @@ import argparse
 import random
 from collections.abc import Sequence
 from math import sqrt
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from remit.evals.results import wilson
 from remit.models import Model, resolve_model
@@ -22,12 +22,12 @@ def parser_for(description: str | None, rows: int) -> argparse.ArgumentParser:
     return parser
 
 
-def model_for(options: argparse.Namespace) -> Model:
+def model_for(options: argparse.Namespace, **more: Any) -> Model:
     if options.model.startswith("local"):
-        return resolve_model(options.model, slots=options.slots, context_window=4096)
+        return resolve_model(options.model, slots=options.slots, context_window=4096, **more)
     # A server of your own is spoken to as the embedded one is, whatever its chat template can do.
     prompted = {"native_tools": False} if options.model.startswith("llamacpp:") else {}
-    return resolve_model(options.model, timeout=86_400, **prompted)  # On a CPU it is silent for long.
+    return resolve_model(options.model, timeout=86_400, **prompted, **more)  # On a CPU it is silent for long.
 
 
 def split(rows: Sequence[T], options: argparse.Namespace) -> list[T]:

@@ -1,9 +1,6 @@
 import json
-import math
-import re
 
-from remit import Message
-from remit.patterns import Reply, configure
+from remit.patterns import configure
 from remit.testing import call
 from tests.players import everything_in, results_in
 
@@ -125,25 +122,37 @@ def test_a_path_with_work_left_is_not_solved_whatever_its_outlook(world):
     assert world.agent(reply, tools=[], pattern="tree-of-thoughts").run("Go.").notes["path"] == ["on", "on"]
 
 
-def by_probability(world, replies):
+def judged(world, replies):
+    asked = []
+
     def reply(request):
-        return replies[re.search(r"1\. (\w+)", everything_in(request))[1]] if request.logprobs else "Done."
+        asked.append(request)
+        return replies.get(request.messages[-1].text.removeprefix("Judge "), "Done.")
 
     chosen = configure(
-        "tree-of-thoughts", evaluation="probability", depth=1, proposer=lambda goal, path: list(replies)
+        "tree-of-thoughts",
+        depth=1,
+        proposer=lambda goal, path: list(replies),
+        value_prompt=lambda goal, path: f"Judge {path[-1]}",
     )
-    return world.agent(reply, tools=[], pattern=chosen).run("Go.")
+    return world.agent(reply, tools=[], pattern=chosen).run("Find the way."), asked
 
 
-def test_of_paths_that_all_get_a_yes_the_surest_wins(world):
-    def yes(share):
-        return Reply(
-            message=Message.assistant("Yes"), logprobs={"Yes": math.log(share), " No": math.log(1 - share)}
-        )
+def test_a_value_prompt_is_all_that_the_judge_sees_and_its_last_verdict_counts(world):
+    task, asked = judged(
+        world, {"a": "Sure! 2 + 2 = 4: impossible", "b": "Maybe. Yes, **Sure**", "c": "maybe"}
+    )
 
-    assert by_probability(world, {"a": yes(0.6), "b": yes(0.9), "c": yes(0.7)}).notes["path"] == ["b"]
+    assert task.notes["path"] == ["b"]
+    assert not any("Find the way." in everything_in(request) or request.schema for request in asked[:3])
 
 
-def test_without_log_probabilities_only_a_no_drops_a_path(world):
-    assert by_probability(world, {"a": "**No.**", "b": "Nothing stops it."}).notes["path"] == ["b"]
-    assert by_probability(world, {"a": "no", "b": "No, it cannot."}).stop_reason == "gave_up"
+def test_a_path_with_no_verdict_stays_open(world):
+    assert judged(world, {"a": "impossible", "b": "I am unsure"})[0].notes["path"] == ["b"]
+    assert judged(world, {"a": "impossible", "b": "Impossible."})[0].stop_reason == "gave_up"
+
+
+def test_with_no_tools_the_answer_is_asked_for_in_words(world):
+    task, asked = judged(world, {"a": "sure"})
+
+    assert (task.answer, list(asked[-1].tools)) == ("Done.", [])

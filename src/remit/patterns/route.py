@@ -1,5 +1,6 @@
 """A router that can abstain: score every option, and act only on a clear winner."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,6 @@ from remit.core.tool import FIND_TOOLS, ToolSpec
 from remit.core.values import Json, as_text, shorten
 from remit.patterns.decorator import pattern
 from remit.patterns.direct import respond
-from remit.patterns.probabilities import ask_briefly, probabilities
 from remit.runtime.episode import Episode
 from remit.runtime.interrupts import GiveUp
 from remit.runtime.model_requests.tool_media import as_data
@@ -179,8 +179,16 @@ async def _by_logprobs(
     names = dict(zip(ascii_uppercase, options, strict=False))
     menu = "\n".join(f"{letter}. {name.strip('()')}: {options[name]}" for letter, name in names.items())
     question = Message.instruction(f"Which option fits the request?\n{menu}\n\nReply with the letter only.")
-    shares = probabilities(await ask_briefly(episode, [*messages, question], "score"), names)
-    return shares and {names[letter]: share for letter, share in shares.items()}
+    settings = Settings(max_output_tokens=16)  # The least that every provider takes.
+    reply = await episode.ask(
+        [*messages, question], logprobs=True, settings=settings, role="fast", label="score"
+    )
+    scores = dict.fromkeys(options, 0.0)
+    for token, logprob in (reply.logprobs or {}).items():
+        if name := names.get(token.strip(" .(")):
+            scores[name] += math.exp(min(logprob, 0))
+    total = sum(scores.values())
+    return {name: score / total for name, score in scores.items()} if total >= 0.5 else None
 
 
 async def _by_agreement(

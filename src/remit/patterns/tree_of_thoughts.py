@@ -15,7 +15,7 @@ from remit.core.messages import Message
 from remit.core.model import Settings
 from remit.core.tool import CALL_FOUND_TOOL
 from remit.patterns.decorator import pattern
-from remit.patterns.probabilities import ask_briefly, probabilities
+from remit.patterns.direct import respond
 from remit.patterns.react import act_until_answered, toolbox
 from remit.runtime.episode import Episode
 from remit.runtime.interrupts import GiveUp
@@ -28,7 +28,6 @@ VALUE = Message.instruction(
     "What is left to work out after these steps? Give null only if they already hold the whole solution. "
     "Then say how surely they lead to it."
 )
-CAN_FINISH = Message.instruction("Can what is left finish the job? Reply Yes or No only.")
 VOTE = Message.instruction("Which of the numbered options is the most promising, and which come next?")
 CONCLUDE = Message.instruction("Those steps are the best line of thought. Follow them to fulfil the request.")
 WORTH = {"solved": 1.0, "sure": 0.9, "maybe": 0.5, "impossible": 0.0}
@@ -59,7 +58,7 @@ async def tree_of_thoughts(
     episode: Episode,
     *,
     search: Literal["beam", "depth-first"] = "beam",
-    evaluation: Literal["value", "vote", "probability"] = "value",
+    evaluation: Literal["value", "vote"] = "value",
     depth: PositiveInt = 3,
     proposals: PositiveInt = 3,
     beam: PositiveInt = 2,
@@ -67,12 +66,14 @@ async def tree_of_thoughts(
     prune_at: float = 0.0,
     proposer: Callable[[str, tuple[str, ...]], Any] | None = None,
     evaluator: Callable[[str, tuple[str, ...]], Any] | None = None,
+    value_prompt: Callable[[str, tuple[str, ...]], Any] | None = None,
     goal_test: Callable[[str, tuple[str, ...]], Any] | None = None,
 ) -> str:
     """Search a tree of partial solutions, then act on the best path.
 
-    The three functions take the goal and a path's thoughts, and give a list of next thoughts, a score and a
-    bool. A path that scores `prune_at` or less is dropped. The search only reads; effects come after it.
+    The four functions take the goal and a path's thoughts, and give a list of next thoughts, a score, a
+    prompt and a bool. A path that scores `prune_at` or less is dropped. The search only reads; effects come
+    after it.
     """
     reads = [tool for tool in episode.tools if tool.effect == "read"]
 
@@ -90,8 +91,9 @@ async def tree_of_thoughts(
             return replace(
                 node, score=await episode.record("value", partial(evaluator, episode.goal, node.thoughts))
             )
-        if evaluation == "probability":
-            return replace(node, score=await _probability(episode, node))
+        if value_prompt:
+            prompt = await episode.record("value prompt", partial(value_prompt, episode.goal, node.thoughts))
+            return replace(node, score=await _judge(episode, str(prompt)))
         verdict = await episode.ask_for(Value, [*node.told(episode), VALUE], role="fast", label="value")
         outlook = "sure" if verdict.left and verdict.outlook == "solved" else verdict.outlook
         return replace(node, score=WORTH[outlook], solved=outlook == "solved" and not goal_test)
@@ -124,7 +126,10 @@ async def tree_of_thoughts(
         raise GiveUp(f"Every line of thought was a dead end within {depth} steps.")
     episode.note("path", best.thoughts)
     episode.keep("\n".join(best.thoughts))
-    return await act_until_answered(episode, [*best.told(episode), CONCLUDE], toolbox(episode))
+    messages = [*best.told(episode), CONCLUDE]
+    if not episode.tools and episode.format > 1:  # Offered only the ways out, a small model invents a tool.
+        return await respond(episode, messages)
+    return await act_until_answered(episode, messages, toolbox(episode))
 
 
 @cache
@@ -157,12 +162,11 @@ async def _look_up(episode: Episode, node: Node, reads: Sequence[Any]) -> Node:
     return replace(node, evidence=(*node.evidence, *facts))
 
 
-async def _probability(episode: Episode, node: Node) -> float:
-    """A small model says yes to nearly every path, but is surer of the good ones."""
-    reply = await ask_briefly(episode, [*node.told(episode), CAN_FINISH], "value")
-    if shares := probabilities(reply, ("Yes", "No")):
-        return shares["Yes"]
-    return WORTH["impossible" if re.match(r"\W*no\b", reply.text, re.IGNORECASE) else "maybe"]
+async def _judge(episode: Episode, prompt: str) -> float:
+    """The reply is free text, so that the model can work before its verdict. With none, the path is open."""
+    reply = await episode.ask([Message.data(prompt, origin="model")], role="fast", label="value")
+    verdicts = re.findall(r"\b(sure|maybe|impossible)\b", reply.text.casefold())
+    return WORTH[verdicts[-1] if verdicts else "maybe"]
 
 
 async def _vote(episode: Episode, nodes: list[Node], voters: int, beam: int) -> list[Node]:
