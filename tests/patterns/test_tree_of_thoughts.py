@@ -56,7 +56,7 @@ def test_the_model_proposes_and_values_and_a_solved_path_ends_the_search(world):
 
     assert (task.notes["path"], [s.label for s in task.steps]) == (
         ["right"],
-        ["propose", "value", "value", "react"],
+        ["propose", "value", "value", "respond"],
     )
 
 

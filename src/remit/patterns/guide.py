@@ -34,8 +34,8 @@ _ADVICE = {
     ),
     "tree-of-thoughts": (
         "Puzzles and searches, where a first step can be a dead end.",
-        "Partial solutions that cannot be judged.",
-        "Dozens of requests.",
+        "Partial solutions that cannot be judged. A small model needs a `value_prompt`.",
+        "A request for each path that it judges.",
     ),
     "self-consistency": (
         "Short answers that can be compared, such as numbers and labels.",

@@ -107,7 +107,7 @@ async def tree_of_thoughts(
                 return [replace(child, solved=True)]
         if goal_test and len(nodes[0].thoughts) + 1 == depth:
             return []  # Leaves that fail the test are dead, whatever an evaluator would make of them.
-        if evaluation == "vote" and not evaluator:
+        if evaluation == "vote" and not (evaluator or value_prompt):
             children = await _vote(episode, children, voters, beam)
         else:
             children = await episode.parallel(partial(value, node=child) for child in children)
