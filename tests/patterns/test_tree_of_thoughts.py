@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from remit.patterns import configure
 from remit.testing import call
 from tests.players import everything_in, results_in
@@ -122,7 +124,7 @@ def test_a_path_with_work_left_is_not_solved_whatever_its_outlook(world):
     assert world.agent(reply, tools=[], pattern="tree-of-thoughts").run("Go.").notes["path"] == ["on", "on"]
 
 
-def judged(world, replies):
+def judged(world, replies, **options):
     asked = []
 
     def reply(request):
@@ -135,7 +137,7 @@ def judged(world, replies):
         proposer=lambda goal, path: list(replies),
         value_prompt=lambda goal, path: f"Judge {path[-1]}",
     )
-    return world.agent(reply, tools=[], pattern=chosen).run("Find the way."), asked
+    return world.agent(reply, tools=[], pattern=chosen, **options).run("Find the way."), asked
 
 
 def test_a_value_prompt_is_all_that_the_judge_sees_and_its_last_verdict_counts(world):
@@ -156,3 +158,36 @@ def test_with_no_tools_the_answer_is_asked_for_in_words(world):
     task, asked = judged(world, {"a": "sure"})
 
     assert (task.answer, list(asked[-1].tools)) == ("Done.", [])
+
+
+@pytest.mark.parametrize(
+    "reply", ["I'm not sure.", "I can't be sure", "Sure! Let me see: no way", "To be sure, I will try 3 *"]
+)
+def test_a_verdicts_word_in_passing_is_no_verdict(world, reply):
+    assert judged(world, {"a": "maybe", "b": reply})[0].notes["path"] == ["a"]
+
+
+def test_a_judge_is_not_held_to_the_form_of_the_final_answer(world):
+    _, asked = judged(world, {"a": "sure"}, output=int)
+
+    assert ["not your final answer" in request.instructions for request in asked[:2]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "right", "fault"),
+    [
+        ("proposer", "add 3", ["add 3"], "list"),
+        ("evaluator", "sure", 1, "number"),
+        ("value_prompt", None, "Judge.", "string"),
+    ],
+)
+def test_a_function_that_gives_the_wrong_kind_of_result_can_be_mended(world, name, wrong, right, fault):
+    def agent(result):
+        functions = {"proposer": lambda goal, path: ["add 3"], name: lambda goal, path: result}
+        chosen = configure("tree-of-thoughts", depth=1, evaluation="vote", **functions)
+        return world.agent(lambda request: "sure", tools=[], pattern=chosen)
+
+    task = agent(wrong).run("Go.")
+
+    assert (task.stop_reason, fault in task.detail) == ("setup_error", True)
+    assert agent(right).resume(task.id).notes["path"] == ["add 3"]

@@ -8,7 +8,7 @@ from functools import cache, partial
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, create_model
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveInt, TypeAdapter, create_model
 
 from remit.core.budget import Budget
 from remit.core.messages import Message
@@ -31,6 +31,13 @@ VALUE = Message.instruction(
 VOTE = Message.instruction("Which of the numbered options is the most promising, and which come next?")
 CONCLUDE = Message.instruction("Those steps are the best line of thought. Follow them to fulfil the request.")
 WORTH = {"solved": 1.0, "sure": 0.9, "maybe": 0.5, "impossible": 0.0}
+_VERDICT = re.compile(
+    r"(?P<negated>(?:\bnot|n['\u2019]t|\bnever) (?:[a-z]+ )?)?"
+    r"(?<![a-z])(?P<word>sure|maybe|impossible)[^a-z\d\n]*$",
+    re.MULTILINE,
+)
+_THOUGHTS, _SCORE = TypeAdapter(list[Any]), TypeAdapter(FiniteFloat)
+_PROMPT: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(min_length=1)])
 
 
 class Value(BaseModel):
@@ -79,7 +86,9 @@ async def tree_of_thoughts(
 
     async def propose(episode: Episode, node: Node) -> list[Node]:
         if proposer:
-            thoughts = await episode.record("propose", partial(proposer, episode.goal, node.thoughts))
+            thoughts = await episode.record(
+                "propose", partial(proposer, episode.goal, node.thoughts), _THOUGHTS
+            )
         else:
             node = await _look_up(episode, node, reads) if reads else node
             asked = [*node.told(episode), PROPOSE]
@@ -88,12 +97,13 @@ async def tree_of_thoughts(
 
     async def value(episode: Episode, node: Node) -> Node:
         if evaluator:
-            return replace(
-                node, score=await episode.record("value", partial(evaluator, episode.goal, node.thoughts))
-            )
+            score = await episode.record("value", partial(evaluator, episode.goal, node.thoughts), _SCORE)
+            return replace(node, score=score)
         if value_prompt:
-            prompt = await episode.record("value prompt", partial(value_prompt, episode.goal, node.thoughts))
-            return replace(node, score=await _judge(episode, str(prompt)))
+            prompt = await episode.record(
+                "value prompt", partial(value_prompt, episode.goal, node.thoughts), _PROMPT
+            )
+            return replace(node, score=await _judge(episode, prompt))
         verdict = await episode.ask_for(Value, [*node.told(episode), VALUE], role="fast", label="value")
         outlook = "sure" if verdict.left and verdict.outlook == "solved" else verdict.outlook
         return replace(node, score=WORTH[outlook], solved=outlook == "solved" and not goal_test)
@@ -123,7 +133,7 @@ async def tree_of_thoughts(
         return None
 
     if (best := await descend([Node()])) is None:
-        raise GiveUp(f"Every line of thought was a dead end within {depth} steps.")
+        raise GiveUp(f"No line of thought led to a solution within a depth of {depth}.")
     episode.note("path", best.thoughts)
     episode.keep("\n".join(best.thoughts))
     messages = [*best.told(episode), CONCLUDE]
@@ -165,7 +175,7 @@ async def _look_up(episode: Episode, node: Node, reads: Sequence[Any]) -> Node:
 async def _judge(episode: Episode, prompt: str) -> float:
     """The reply is free text, so that the model can work before its verdict. With none, the path is open."""
     reply = await episode.ask([Message.data(prompt, origin="model")], role="fast", label="value")
-    verdicts = re.findall(r"\b(sure|maybe|impossible)\b", reply.text.casefold())
+    verdicts = [found["word"] for found in _VERDICT.finditer(reply.text.casefold()) if not found["negated"]]
     return WORTH[verdicts[-1] if verdicts else "maybe"]
 
 

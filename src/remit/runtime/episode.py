@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
 from remit.core.batch import Batch
 from remit.core.calls import CallState
 from remit.core.errors import UsageError
@@ -143,6 +145,8 @@ class Episode:
         if not messages or not isinstance(messages[-1], Message):
             raise UsageError("ask takes a list of Message objects, such as episode.opening().")
         branch = self._branch
+        if branch.answer and role == "fast" and not (final or schema):
+            instructions += "\n\nThis reply is not your final answer, so that schema does not apply to it."
         with self._cursor.operation("step", label) as position:
             request = Request(
                 messages=messages,
@@ -236,12 +240,14 @@ class Episode:
                 self._cursor.remember(f"{position}.woke", "woke", None)
             self._branch.dialogue.loops.rest()
 
-    async def record(self, label: str, compute: Callable[[], Any]) -> Json:
+    async def record(
+        self, label: str, compute: Callable[[], Any], returns: TypeAdapter[Any] | None = None
+    ) -> Json:
         """The result of a sync or async function, as JSON, computed once for the task and replayed after.
 
         For whatever could differ on a second run: the time, a random number, a user's callback. It is no
-        place for side effects, since a crash can come between the work and its record. If it raises, the
-        task waits, with `setup_error`, until it is resumed.
+        place for side effects, since a crash can come between the work and its record. If it raises, or its
+        result does not fit `returns`, the task waits, with `setup_error`, until it is resumed.
         """
         journal = self._journal
         with self._cursor.operation("value", label) as position:
@@ -253,6 +259,11 @@ class Episode:
                     raise Suspend(
                         "setup_error", f'"{label}" raised {describe(error, journal.secrets)}'
                     ) from None
+                try:
+                    value = returns.validate_python(value) if returns else value
+                except ValidationError as error:
+                    fault = error.errors()[0]["msg"]
+                    raise Suspend("setup_error", f'"{label}" gave an unusable result. {fault}.') from None
                 self._cursor.remember(position, label, value)
                 await journal.commit()
             return copy.deepcopy(self._state.values[position].value)
