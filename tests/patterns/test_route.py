@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from remit import tool
 from remit.patterns import configure
 from remit.testing import call
 from tests.patterns.routing import choose
@@ -135,3 +136,14 @@ def test_a_number_with_another_sign_is_checked(world):
     task = world.agent(script, pattern="route").run("Find order 7.")
 
     assert (world.reads, len(task.pending)) == ([], 1)
+
+
+def test_null_for_an_optional_parameter_means_its_default_unless_null_is_a_value(world):
+    @tool(effect="read")
+    def find(name: str, limit: int = 5, tag: str | None = "new") -> list:
+        return [name, limit, tag]
+
+    script = [scoring(find=1), call("find", name="Ann", limit=None, tag=None), scoring(respond=1), "Found."]
+    task = world.agent(script, tools=[find], pattern="route").run("Find Ann.")
+
+    assert [each.result for each in task.calls] == [["Ann", 5, None]]

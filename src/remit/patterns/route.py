@@ -90,6 +90,7 @@ async def route(
             )
             ready = _before_another_effect(reply.calls, choice, tools) if episode.format > 1 else reply.calls
             calls = [call for call in ready if call.name == choice]
+            calls = [_without_nulls(call, tool) for call in calls] if episode.format > 1 else calls
             if left := reply.calls[len(ready) :]:
                 unmade = "\n".join(f"{call.name} {as_text(call.arguments)}" for call in left)
                 messages.append(as_data(f"These calls were not made:\n{unmade}", choice, ()))
@@ -220,6 +221,23 @@ def _required(tool: ToolSpec) -> list[str]:
     return [
         name for name in required if name in fields and {"type": "null"} not in fields[name].get("anyOf", ())
     ]
+
+
+def _without_nulls(call: ToolCall, tool: ToolSpec) -> ToolCall:
+    """The model was told that null means "not given". Where it is no valid value, the default applies."""
+    fields = tool.parameters.get("properties", {})
+    given = {
+        name: value
+        for name, value in call.arguments.items()
+        if value is not None or name not in fields or _takes_null(fields[name])
+    }
+    return call.model_copy(update={"arguments": given})
+
+
+def _takes_null(schema: Json) -> bool:
+    if not isinstance(schema, dict):
+        return True
+    return "null" in schema.get("type", ()) or any(map(_takes_null, schema.get("anyOf", ())))
 
 
 def _nullable(tool: ToolSpec) -> ToolSpec:
