@@ -129,7 +129,7 @@ def judged(world, replies, **options):
 
     def reply(request):
         asked.append(request)
-        return replies.get(request.messages[-1].text.removeprefix("Judge "), "Done.")
+        return replies.get(request.messages[0].text.removeprefix("Judge "), "Done.")
 
     chosen = configure(
         "tree-of-thoughts",
@@ -170,7 +170,7 @@ def test_a_verdicts_word_in_passing_is_no_verdict(world, reply):
 def test_a_judge_is_not_held_to_the_form_of_the_final_answer(world):
     _, asked = judged(world, {"a": "sure"}, output=int)
 
-    assert ["not your final answer" in request.instructions for request in asked[:2]] == [True, False]
+    assert ["not your final answer" in everything_in(request) for request in asked[:2]] == [True, False]
 
 
 @pytest.mark.parametrize(

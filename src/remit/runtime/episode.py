@@ -146,7 +146,8 @@ class Episode:
             raise UsageError("ask takes a list of Message objects, such as episode.opening().")
         branch = self._branch
         if branch.answer and role == "fast" and not (final or schema):
-            instructions += "\n\nThis reply is not your final answer, so that schema does not apply to it."
+            aside = "This reply is not your final answer, so that answer's schema does not apply to it."
+            messages = [*messages, Message.instruction(aside)]
         with self._cursor.operation("step", label) as position:
             request = Request(
                 messages=messages,
