@@ -84,11 +84,12 @@ async def tree_of_thoughts(
     """
     reads = [tool for tool in episode.tools if tool.effect == "read"]
 
+    def on_path(function: Callable[[str, tuple[str, ...]], Any], node: Node) -> Callable[[], Any]:
+        return partial(function, episode.goal, node.thoughts)
+
     async def propose(episode: Episode, node: Node) -> list[Node]:
         if proposer:
-            thoughts = await episode.record(
-                "propose", partial(proposer, episode.goal, node.thoughts), _THOUGHTS
-            )
+            thoughts = await episode.record("propose", on_path(proposer, node), _THOUGHTS)
         else:
             node = await _look_up(episode, node, reads) if reads else node
             asked = [*node.told(episode), PROPOSE]
@@ -97,12 +98,10 @@ async def tree_of_thoughts(
 
     async def value(episode: Episode, node: Node) -> Node:
         if evaluator:
-            score = await episode.record("value", partial(evaluator, episode.goal, node.thoughts), _SCORE)
+            score = await episode.record("value", on_path(evaluator, node), _SCORE)
             return replace(node, score=score)
         if value_prompt:
-            prompt = await episode.record(
-                "value prompt", partial(value_prompt, episode.goal, node.thoughts), _PROMPT
-            )
+            prompt = await episode.record("value prompt", on_path(value_prompt, node), _PROMPT)
             return replace(node, score=await _judge(episode, prompt))
         verdict = await episode.ask_for(Value, [*node.told(episode), VALUE], role="fast", label="value")
         outlook = "sure" if verdict.left and verdict.outlook == "solved" else verdict.outlook
@@ -113,7 +112,7 @@ async def tree_of_thoughts(
         families = await episode.parallel(partial(propose, node=node) for node in nodes)
         children = [child for family in families for child in family]
         for child in children if goal_test else ():
-            if goal_test and await episode.record("goal", partial(goal_test, episode.goal, child.thoughts)):
+            if goal_test and await episode.record("goal", on_path(goal_test, child)):
                 return [replace(child, solved=True)]
         if goal_test and len(nodes[0].thoughts) + 1 == depth:
             return []  # Leaves that fail the test are dead, whatever an evaluator would make of them.
