@@ -111,9 +111,15 @@ def test_the_model_is_told_of_arguments_that_a_person_changed(shop):
     assert shop.seen == ['\'sent\'\nA person changed the arguments of a call: send {"text":"hello"}']
 
 
-def test_code_without_a_fence_is_run_but_an_answer_that_looks_like_code_is_not(shop):
-    task = shop.agent(["x = price('tea')\nprint(x)\n", "x = 3"]).run("Go.")
-    assert (shop.seen, task.answer) == (["3"], "x = 3")
+@pytest.mark.parametrize("form", ["{}", "```\n{}\n```", "Like this:\r\n``` \r\n{}\r\n```\r\nThat is all."])
+def test_code_without_a_label_is_run_but_an_answer_that_looks_like_code_is_not(shop, form):
+    task = shop.agent([form.format("x = price('tea')\nprint(x)\n"), form.format("x = 3")]).run("Go.")
+    assert (shop.seen, task.answer) == (["3"], form.format("x = 3"))
+
+
+def test_code_in_another_language_is_an_answer(shop):
+    answer = "```lua\nprint(1)\n```\nor\n```ruby\nprint(2)\n```"
+    assert (shop.agent([answer]).run("Go.").answer, shop.seen) == (answer, [])
 
 
 def test_the_model_is_not_shown_its_own_guess_at_what_the_code_prints(shop):

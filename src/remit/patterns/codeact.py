@@ -43,6 +43,7 @@ LOST = {
 _BLOCK = re.compile(
     r"```(?:python3?|py)[ \t\r]*\n(?P<code>.*?)(?:(?P<closed>```)[ \t\r]*$|\Z)", re.I | re.M | re.S
 )
+_UNLABELLED = re.compile(r"^```[ \t\r]*\n(?P<code>(?:(?!```).)*)(?P<closed>```)[ \t\r]*$", re.M | re.S)
 _ENDS_AS_CODE = re.compile(rf"^[ \t]*(?:print|{ANSWER})\(.*\)\Z", re.M)
 _MAX_UNUSABLE_REPLIES = 3
 _MAX_REPEATS = 3
@@ -147,9 +148,9 @@ def _instructions(episode: Episode, terms: Sandbox) -> str:
 
 
 def _blocks(text: str) -> list[re.Match[str]]:
-    """Small models leave the fence out. Their code must not be taken for the answer."""
-    bare = "```" not in text and _ENDS_AS_CODE.search(text.rstrip())
-    return list(_BLOCK.finditer(f"```python\n{text}\n```" if bare else text))
+    """Small models leave out the label, or the whole fence. Their code must not be taken for the answer."""
+    unlabelled = _UNLABELLED.finditer(text if "```" in text else f"```\n{text}\n```")
+    return list(_BLOCK.finditer(text)) or [b for b in unlabelled if _ENDS_AS_CODE.search(b["code"].rstrip())]
 
 
 def _up_to(end: int, message: Message) -> Message:
