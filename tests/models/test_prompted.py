@@ -75,6 +75,17 @@ def test_a_small_model_is_shown_how_to_cite_only_after_passages(world, key):
     assert ("[<cite>]" in bodies[-1]["messages"][-1]["content"]) == (key == "cite")
 
 
+@pytest.mark.parametrize("attached", [False, True])
+@pytest.mark.parametrize("name", ["SmolLM3-3B", "m"])
+def test_with_no_tools_a_small_model_is_shown_no_ways_out(tmp_path, name, attached):
+    (notes := tmp_path / "notes.txt").write_text("It is Ann's.")
+    with Provider(["Ann's."]) as provider:
+        model = OpenAIChat(name, provider="llamacpp", base_url=provider.url, native_tools=False)
+        task = Agent(model, store=":memory:").run("Whose is it?", attachments=[notes] * attached)
+
+    assert (task.answer, "give_up(" in json.dumps(provider.requests[-1].body)) == ("Ann's.", name == "m")
+
+
 def test_other_models_meet_no_nudges(world):
     small, other = run_small(world, "Hi.")[1][0], run(world, "Hi.")[1][0]
 

@@ -58,7 +58,7 @@ def test_the_model_proposes_and_values_and_a_solved_path_ends_the_search(world):
 
     assert (task.notes["path"], [s.label for s in task.steps]) == (
         ["right"],
-        ["propose", "value", "value", "respond"],
+        ["propose", "value", "value", "react"],
     )
 
 
@@ -152,12 +152,6 @@ def test_a_value_prompt_is_all_that_the_judge_sees_and_its_last_verdict_counts(w
 def test_a_path_with_no_verdict_stays_open(world):
     assert judged(world, {"a": "impossible", "b": "I am unsure"})[0].notes["path"] == ["b"]
     assert judged(world, {"a": "impossible", "b": "Impossible."})[0].stop_reason == "gave_up"
-
-
-def test_with_no_tools_the_answer_is_asked_for_in_words(world):
-    task, asked = judged(world, {"a": "sure"})
-
-    assert (task.answer, list(asked[-1].tools)) == ("Done.", [])
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,10 @@ class Signature(FrozenModel):
     parameters: dict[str, Json]
 
 
+class WayOut(Signature):
+    """No tool, but a way for the model to ask, refuse or stop. The pattern answers the call itself."""
+
+
 class ToolSpec(Signature):
     effect: Effect
     returns: dict[str, Json] | None = None

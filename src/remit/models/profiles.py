@@ -25,6 +25,8 @@ class Nudges:
     """After the user's words, if a tool only reads. Without it, the model guesses what it could look up."""
     must_choose: bool = False
     """After results, it is made to choose a call or to answer. Without that, it talks of its next call."""
+    hides_ways_out: bool = False
+    """If the task has no tools. Shown only ways to stop, it takes one or invents a tool."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +96,7 @@ _SMOLLM3 = Nudges(
     "arguments. If none fits, say so in words and call nothing.",
     with_reads="Make only the first call that this needs: the one that looks up what is not given here.",
     must_choose=True,
+    hides_ways_out=True,
 )
 
 PROFILES: list[tuple[str, str, dict[str, Any]]] = [

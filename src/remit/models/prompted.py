@@ -14,7 +14,7 @@ from typing import TypeAlias
 from remit.core.messages import Media, Message, Part, Reasoning, Text, ToolCall, ToolResult, derived
 from remit.core.model import Channel, OnDelta, Reply, Request, Settings
 from remit.core.signatures import describe
-from remit.core.tool import Signature, ToolSpec
+from remit.core.tool import READ_ON, Signature, ToolSpec, WayOut
 from remit.core.values import Json, shorten
 from remit.models.arguments import read_call, recover_calls
 from remit.models.profiles import Profile
@@ -58,7 +58,8 @@ async def complete_prompted(
     """Serve the request through `send`, which is never given tools, calls or results."""
     messages = [derived(message, _as_plain_text, _as_plain_text) for message in request.messages]
     bare = replace(request, messages=_joined(messages), tools=(), tool_choice="auto")
-    if not request.tools:
+    has_tools = any(not isinstance(tool, WayOut) and tool.name != READ_ON for tool in request.tools)
+    if not request.tools or (profile.nudges.hides_ways_out and not has_tools):
         reply = await send(bare, on_delta)
         words, calls = read_calls(reply, ())  # A call that was not asked for is still no answer.
         return reply if words or not calls else _saying(reply, "", calls)

@@ -1,16 +1,16 @@
 """ReAct (Yao et al., 2022): think, act, observe, and go round again until there is an answer."""
 
 from remit.core.messages import Message, ToolCall, ToolResult
-from remit.core.tool import ASK_USER, Signature
+from remit.core.tool import ASK_USER, Signature, WayOut
 from remit.patterns.decorator import pattern
 from remit.runtime.episode import Episode
 from remit.runtime.interrupts import GiveUp
 from remit.runtime.pattern import Refusal
 
 
-def _way_out(name: str, description: str, parameter: str) -> Signature:
+def _way_out(name: str, description: str, parameter: str) -> WayOut:
     schema = {"type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter]}
-    return Signature(name=name, description=description, parameters=schema)
+    return WayOut(name=name, description=description, parameters=schema)
 
 
 ASK = _way_out(ASK_USER, "Ask the user to clarify an unclear request.", "question")
@@ -50,7 +50,7 @@ async def act(
     episode: Episode, messages: list[Message], tools: list[Signature], final: bool
 ) -> str | list[ToolCall]:
     """One turn of the loop. It gives the model's answer, or else those of its calls that succeeded."""
-    ways_out = {tool.name for tool in tools} - {tool.name for tool in episode.tools}
+    ways_out = {tool.name for tool in tools if isinstance(tool, WayOut)}
     for _ in range(_MAX_EMPTY_REPLIES):
         reply = await episode.ask(messages, tools=tools, label="react", final=final)
         if reply.finish == "refusal":

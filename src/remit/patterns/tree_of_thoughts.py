@@ -15,7 +15,6 @@ from remit.core.messages import Message
 from remit.core.model import Settings
 from remit.core.tool import CALL_FOUND_TOOL
 from remit.patterns.decorator import pattern
-from remit.patterns.direct import respond
 from remit.patterns.react import act_until_answered, toolbox
 from remit.runtime.episode import Episode
 from remit.runtime.interrupts import GiveUp
@@ -135,10 +134,7 @@ async def tree_of_thoughts(
         raise GiveUp(f"No line of thought led to a solution within a depth of {depth}.")
     episode.note("path", best.thoughts)
     episode.keep("\n".join(best.thoughts))
-    messages = [*best.told(episode), CONCLUDE]
-    if not episode.tools and episode.format > 1:  # Offered only the ways out, a small model invents a tool.
-        return await respond(episode, messages)
-    return await act_until_answered(episode, messages, toolbox(episode))
+    return await act_until_answered(episode, [*best.told(episode), CONCLUDE], toolbox(episode))
 
 
 @cache
