@@ -86,6 +86,38 @@ def test_with_no_tools_a_small_model_is_shown_no_ways_out(tmp_path, name, attach
     assert (task.answer, "give_up(" in json.dumps(provider.requests[-1].body)) == ("Ann's.", name == "m")
 
 
+@pytest.mark.parametrize("words", ["", "No function fits, so I will use final_answer."])
+def test_with_only_effects_a_small_model_may_choose_to_answer_and_is_then_shown_no_tools(world, words):
+    world.tools[:] = [each for each in world.tools if each.spec.effect != "read"]
+    task, (first, second) = run_small(world, words + calls(("final_answer", {})), "Ann's.")
+
+    assert (task.answer, list(task.calls), task.usage.steps) == ("Ann's.", [], 1)
+    assert ("final_answer(" in json.dumps(first), "save_note(" in json.dumps(second)) == (True, False)
+
+
+def test_a_choice_to_answer_beside_a_real_call_is_dropped_and_the_tools_stay_the_same(world):
+    world.tools[:] = [each for each in world.tools if each.spec.effect != "read"]
+    task, bodies = run_small(world, calls(NOTE, ("final_answer", {})), bare("final_answer", {}), "Saved.")
+
+    assert (task.answer, [call.tool for call in task.calls]) == ("Saved.", ["save_note"])
+    assert len({json.dumps(body["chat_template_kwargs"]) for body in bodies}) == 1
+
+
+def test_a_small_model_that_can_look_things_up_is_not_invited_to_guess(world):
+    assert "final_answer(" not in json.dumps(run_small(world, "Hi.")[1][0])
+
+
+def test_your_own_final_answer_tool_is_called(world):
+    @tool(effect="write")
+    def final_answer() -> str:
+        return "Filed."
+
+    world.tools[:] = [final_answer]
+    task, _ = run_small(world, calls(("final_answer", {})), "Filed.")
+
+    assert [call.outcome for call in task.calls] == ["succeeded"]
+
+
 def test_other_models_meet_no_nudges(world):
     small, other = run_small(world, "Hi.")[1][0], run(world, "Hi.")[1][0]
 

@@ -25,8 +25,9 @@ class Nudges:
     """After the user's words, if a tool only reads. Without it, the model guesses what it could look up."""
     must_choose: bool = False
     """After results, it is made to choose a call or to answer. Without that, it talks of its next call."""
-    hides_ways_out: bool = False
-    """If the task has no tools. Shown only ways to stop, it takes one or invents a tool."""
+    always_calls: bool = False
+    """Asked what it knows, it takes a way out or invents a tool. So with no tools it is shown no ways out,
+    and with only effects it is given a call that means "answer in words"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +97,7 @@ _SMOLLM3 = Nudges(
     "arguments. If none fits, say so in words and call nothing.",
     with_reads="Make only the first call that this needs: the one that looks up what is not given here.",
     must_choose=True,
-    hides_ways_out=True,
+    always_calls=True,
 )
 
 PROFILES: list[tuple[str, str, dict[str, Any]]] = [

@@ -36,7 +36,11 @@ Write each call as JSON between tags:
 <tool_call>
 {{"name": <function-name>, "arguments": <args-json-object>}}
 </tool_call>"""
-_DONE = Signature(name="final_answer", parameters={"type": "object", "properties": {}})
+_DONE = Signature(
+    name="final_answer",
+    description="Answer in words, when none of the other functions does what is asked.",
+    parameters={"type": "object", "properties": {}},
+)
 _WHAT_NEXT = (
     'My request was: "{}"\nIf the results answer it, or all of it is done, call final_answer. '
     "Otherwise make the next call, with values from the results."
@@ -59,15 +63,18 @@ async def complete_prompted(
     messages = [derived(message, _as_plain_text, _as_plain_text) for message in request.messages]
     bare = replace(request, messages=_joined(messages), tools=(), tool_choice="auto")
     has_tools = any(not isinstance(tool, WayOut) and tool.name != READ_ON for tool in request.tools)
-    if not request.tools or (profile.nudges.hides_ways_out and not has_tools):
+    if not request.tools or (profile.nudges.always_calls and not has_tools):
         reply = await send(bare, on_delta)
         words, calls = read_calls(reply, ())  # A call that was not asked for is still no answer.
         return reply if words or not calls else _saying(reply, "", calls)
-    guided = _with_tools(bare, request, profile)
+    names, spent = {tool.name for tool in request.tools}, list[Reply]()
+    has_ways_out = any(isinstance(tool, WayOut) for tool in request.tools)
+    may_answer = profile.nudges.always_calls and has_ways_out and not _has_reads(request)
+    added = [_DONE] * (may_answer and _DONE.name not in names)
+    guided = _with_tools(bare, replace(request, tools=[*added, *request.tools]), profile)
     if request.tool_choice == "none" and (request.schema or request.logprobs):
         return await send(guided, on_delta)
 
-    names, spent = {tool.name for tool in request.tools}, list[Reply]()
     has_results = request.tool_choice == "auto" and request.messages[-1].role == "tool"
     if profile.nudges.must_choose and has_results and _DONE.name not in names:
         # These words come last, so that all before them stays cached.
@@ -86,9 +93,11 @@ async def complete_prompted(
     shown = _UntilCalls(on_delta)
     reply = await send(replace(guided, schema=None), on_delta and shown.take)
     reply = added_up([*spent, reply])
-    words, calls = read_calls(reply, names)
+    words, written = read_calls(reply, {*names, *(tool.name for tool in added)})
+    calls = [call for call in written if not (added and call.name == _DONE.name)]
     shown.finish()
-    if request.tool_choice == "none" and calls and not words:
+    chose_words = request.tool_choice == "auto" and not calls
+    if written and (chose_words or (request.tool_choice == "none" and not words)):
         # Show it the facts alone, with no calls to imitate. That misses the cache.
         facts = [plain for plain, said in zip(messages, request.messages, strict=True) if not said.calls]
         return added_up([reply, await send(replace(bare, messages=_joined(facts)), on_delta)])
@@ -109,8 +118,7 @@ def _saying(reply: Reply, words: str, calls: Sequence[ToolCall]) -> Reply:
 
 def _with_tools(bare: Request, request: Request, profile: Profile) -> Request:
     """In the words of the model's own chat template, if that can list them."""
-    nudges, signatures = profile.nudges, list(map(describe, request.tools))
-    has_reads = any(isinstance(tool, ToolSpec) and tool.effect == "read" for tool in request.tools)
+    nudges, signatures, has_reads = profile.nudges, list(map(describe, request.tools)), _has_reads(request)
     parts, settings = [bare.instructions, "" if has_reads else nudges.system], bare.settings
     if profile.tools_variable:
         own = settings.extra.get("chat_template_kwargs", {}) | {profile.tools_variable: signatures}
@@ -126,6 +134,10 @@ def _with_tools(bare: Request, request: Request, profile: Profile) -> Request:
             messages[index] = Message(role="user", parts=(*message.parts, nudge))
     instructions = "\n\n".join(filter(None, parts))
     return replace(bare, messages=messages, instructions=instructions, settings=settings)
+
+
+def _has_reads(request: Request) -> bool:
+    return any(isinstance(tool, ToolSpec) and tool.effect == "read" for tool in request.tools)
 
 
 def _last_asked(request: Request) -> str:
