@@ -95,6 +95,14 @@ def test_with_only_effects_a_small_model_may_choose_to_answer_and_is_then_shown_
     assert ("final_answer(" in json.dumps(first), "save_note(" in json.dumps(second)) == (True, False)
 
 
+@pytest.mark.parametrize("again", [calls(NOTE), bare(*NOTE), calls(("final_answer", {})), "<tool_call>{"])
+def test_a_call_made_with_the_tools_out_of_sight_is_neither_run_nor_the_answer(world, again):
+    world.tools[:] = [each for each in world.tools if each.spec.effect != "read"]
+    task, _ = run_small(world, calls(("final_answer", {})), again, "Ann's.")
+
+    assert (task.answer, list(task.calls)) == ("Ann's.", [])
+
+
 def test_a_choice_to_answer_beside_a_real_call_is_dropped_and_the_tools_stay_the_same(world):
     world.tools[:] = [each for each in world.tools if each.spec.effect != "read"]
     task, bodies = run_small(world, calls(NOTE, ("final_answer", {})), bare("final_answer", {}), "Saved.")

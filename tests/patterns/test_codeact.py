@@ -111,14 +111,30 @@ def test_the_model_is_told_of_arguments_that_a_person_changed(shop):
     assert shop.seen == ['\'sent\'\nA person changed the arguments of a call: send {"text":"hello"}']
 
 
-@pytest.mark.parametrize("form", ["{}", "```\n{}\n```", "Like this:\r\n``` \r\n{}\r\n```\r\nThat is all."])
+@pytest.mark.parametrize("form", ["{}", "```\n{}\n```", "Like this:\r\n``` \r\n{}\r\n```"])
 def test_code_without_a_label_is_run_but_an_answer_that_looks_like_code_is_not(shop, form):
     task = shop.agent([form.format("x = price('tea')\nprint(x)\n"), form.format("x = 3")]).run("Go.")
     assert (shop.seen, task.answer) == (["3"], form.format("x = 3"))
 
 
-def test_code_in_another_language_is_an_answer(shop):
-    answer = "```lua\nprint(1)\n```\nor\n```ruby\nprint(2)\n```"
+@pytest.mark.parametrize("form", ["{}", "```\n{}\n```\n"])
+@pytest.mark.parametrize(
+    "code", ["final_answer(2)", "final_answer(\n    1 + 1\n)", "final_answer(2)  # Done."]
+)
+def test_final_answer_without_a_label_is_run(shop, form, code):
+    assert shop.agent([form.format(code)]).run("Go.").answer == "2"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "```lua\nprint(1)\n```\nor\n```ruby\nprint(2)\n```",
+        "You would run:\n```\nprint(send('hi'))\n```\nShall I?",
+        "````markdown\n```\nprint(1)\n```\n````",
+        "print(x) shows it.",
+    ],
+)
+def test_an_example_of_code_is_an_answer(shop, answer):
     assert (shop.agent([answer]).run("Go.").answer, shop.seen) == (answer, [])
 
 

@@ -90,24 +90,28 @@ async def complete_prompted(
         guided = replace(guided, messages=_joined([*guided.messages, answer_now]))
         request = replace(request, tool_choice="none")
 
-    shown = _UntilCalls(on_delta)
-    reply = await send(replace(guided, schema=None), on_delta and shown.take)
-    reply = added_up([*spent, reply])
-    words, written = read_calls(reply, {*names, *(tool.name for tool in added)})
+    async def ask(asked: Request) -> tuple[str, list[ToolCall]]:
+        shown = _UntilCalls(on_delta)
+        spent.append(await send(asked, on_delta and shown.take))
+        shown.finish()
+        return read_calls(spent[-1], {*names, *(tool.name for tool in added)})
+
+    words, written = await ask(replace(guided, schema=None))
     calls = [call for call in written if not (added and call.name == _DONE.name)]
-    shown.finish()
     chose_words = request.tool_choice == "auto" and not calls
     if written and (chose_words or (request.tool_choice == "none" and not words)):
         # Show it the facts alone, with no calls to imitate. That misses the cache.
         facts = [plain for plain, said in zip(messages, request.messages, strict=True) if not said.calls]
-        return added_up([reply, await send(replace(bare, messages=_joined(facts)), on_delta)])
-    is_due = request.tool_choice == "required" or (calls and reply.finish == "stop")
+        if words and on_delta:
+            on_delta("text", "\n\n")
+        words, _ = await ask(replace(bare, messages=_joined(facts)))
+    is_due = request.tool_choice == "required" or (calls and spent[-1].finish == "stop")
     if request.tool_choice == "none":
         calls = []
     elif is_due and all(call.problem for call in calls):
-        forced = await send(replace(guided, schema=call_schema(request.tools)), None)
-        reply, calls = added_up([reply, forced]), _calls_in(forced.text, forced.finish != "stop") or calls
-    return _saying(reply, words, calls)
+        spent.append(forced := await send(replace(guided, schema=call_schema(request.tools)), None))
+        calls = _calls_in(forced.text, forced.finish != "stop") or calls
+    return _saying(added_up(spent), words, calls)
 
 
 def _saying(reply: Reply, words: str, calls: Sequence[ToolCall]) -> Reply:

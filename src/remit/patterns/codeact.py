@@ -43,8 +43,9 @@ LOST = {
 _BLOCK = re.compile(
     r"```(?:python3?|py)[ \t\r]*\n(?P<code>.*?)(?:(?P<closed>```)[ \t\r]*$|\Z)", re.I | re.M | re.S
 )
-_UNLABELLED = re.compile(r"^```[ \t\r]*\n(?P<code>(?:(?!```).)*)(?P<closed>```)[ \t\r]*$", re.M | re.S)
-_ENDS_AS_CODE = re.compile(rf"^[ \t]*(?:print|{ANSWER})\(.*\)\Z", re.M)
+_UNLABELLED = re.compile(r"^```[ \t\r]*\n(?P<code>(?:(?!```).)*)(?P<closed>```)\s*\Z", re.M | re.S)
+_SHOWS = r"(?:print|final_answer)\("
+_ENDS_AS_CODE = re.compile(rf"^(?:[ \t]*{_SHOWS}|{_SHOWS}.*(?:\n[ \t].*)*\n).*\)(?:[ \t]*#.*)?\Z", re.M)
 _MAX_UNUSABLE_REPLIES = 3
 _MAX_REPEATS = 3
 _MAX_FAILED_CALLS = 100
@@ -148,7 +149,10 @@ def _instructions(episode: Episode, terms: Sandbox) -> str:
 
 
 def _blocks(text: str) -> list[re.Match[str]]:
-    """Small models leave out the label, or the whole fence. Their code must not be taken for the answer."""
+    """Small models leave out the label, or the whole fence. Their code must not be taken for the answer.
+
+    An unlabelled block with words after it may be only an example, so it is not run.
+    """
     unlabelled = _UNLABELLED.finditer(text if "```" in text else f"```\n{text}\n```")
     return list(_BLOCK.finditer(text)) or [b for b in unlabelled if _ENDS_AS_CODE.search(b["code"].rstrip())]
 
