@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from remit import Agent, Budget, Message, ToolError, UsageError, tool
 from remit.core.model import Reply
+from remit.patterns import pattern
 from remit.patterns.codeact import codeact
 from remit.patterns.reflexion import reflexion
 from remit.patterns.self_consistency import self_consistency
@@ -136,6 +137,17 @@ def test_final_answer_without_a_label_is_run(shop, form, code):
 )
 def test_an_example_of_code_is_an_answer(shop, answer):
     assert (shop.agent([answer]).run("Go.").answer, shop.seen) == (answer, [])
+
+
+@pytest.mark.parametrize("answer", ["```\nprint(send('hi'))\n```", "final_answer(send('hi'))"])
+def test_a_task_of_format_1_runs_only_the_code_that_it_ran_then(shop, answer):
+    @pattern("old-codeact", version=1)
+    async def old(episode):
+        episode.format = 1
+        return await codeact(episode)
+
+    task = shop.agent(["print(price('tea'))", answer], pattern=old).run("Go.")
+    assert (task.answer, [each.tool for each in task.calls]) == (answer, ["price"])
 
 
 def test_the_model_is_not_shown_its_own_guess_at_what_the_code_prints(shop):

@@ -91,7 +91,7 @@ async def _act(episode: Episode, session: Session, instructions: str) -> str:
         reply = await episode.ask(messages, instructions=instructions, label="codeact")
         if reply.finish == "refusal":
             return Refusal(reply.text or "The model declined to answer.")
-        blocks = _blocks(reply.text)
+        blocks = _blocks(reply.text) if episode.format > 1 else _blocks_of_format_1(reply.text)
         if fault := _fault_in(reply, blocks):
             if (unusable := unusable + 1) == _MAX_UNUSABLE_REPLIES:
                 raise fault
@@ -155,6 +155,12 @@ def _blocks(text: str) -> list[re.Match[str]]:
     """
     unlabelled = _UNLABELLED.finditer(text if "```" in text else f"```\n{text}\n```")
     return list(_BLOCK.finditer(text)) or [b for b in unlabelled if _ENDS_AS_CODE.search(b["code"].rstrip())]
+
+
+def _blocks_of_format_1(text: str) -> list[re.Match[str]]:
+    """What such a task took for an answer, say in an earlier attempt, must not run when it is replayed."""
+    bare = "```" not in text and re.search(r"^[ \t]*print\(.*\)\Z", text.rstrip(), re.M)
+    return list(_BLOCK.finditer(f"```python\n{text}\n```" if bare else text))
 
 
 def _up_to(end: int, message: Message) -> Message:
