@@ -57,23 +57,34 @@ def test_a_prompt_too_large_for_its_model_moves_to_the_long_context_one(world):
 
 
 async def test_a_providers_concurrency_limit_holds_across_tasks_and_agents(world):
-    running, most = [0], [0]
+    running, counts = set(), []
+    is_full, may_reply = asyncio.Event(), asyncio.Event()
 
     async def reply(request):
-        running[0] += 1
-        most[0] = max(most[0], running[0])
-        await asyncio.sleep(0.05)
-        running[0] -= 1
+        running.add(goal := request.messages[0].text)
+        counts.append(len(running))
+        if len(running) == 2:
+            is_full.set()
+        try:
+            await may_reply.wait()
+        finally:
+            running.remove(goal)
         return "Done."
 
     limits = {"acme": RateLimit(concurrency=2)}
     agents = [world.agent(ScriptedModel(reply, name="acme:m"), limits=limits) for _ in range(2)]
-    runs = [asyncio.create_task(agent.arun("Go.")) for agent in agents * 5]
-    await asyncio.sleep(0.06)
-    runs.pop().cancel()
+    runs = {f"Job {n}.": asyncio.create_task(agent.arun(f"Job {n}.")) for n, agent in enumerate(agents * 5)}
+    await asyncio.wait_for(is_full.wait(), 30)
+    await asyncio.sleep(0.05)  # The others reach the queue.
+    is_full.clear()
+    waiting, holding = min(runs.keys() - running), min(running)
+    runs.pop(waiting).cancel()
+    runs.pop(holding).cancel()
+    await asyncio.wait_for(is_full.wait(), 30)
+    may_reply.set()
 
-    assert {task.status for task in await asyncio.gather(*runs)} == {"completed"}
-    assert most == [2]
+    assert {task.status for task in await asyncio.gather(*runs.values())} == {"completed"}
+    assert max(counts) == 2
 
 
 def test_requests_are_spaced_by_the_rate_limit(world):
