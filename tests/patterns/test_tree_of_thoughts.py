@@ -149,9 +149,13 @@ def test_a_value_prompt_is_all_that_the_judge_sees_and_its_last_verdict_counts(w
     assert not any("Find the way." in everything_in(request) or request.schema for request in asked[:3])
 
 
-def test_a_path_with_no_verdict_stays_open(world):
-    assert judged(world, {"a": "impossible", "b": "I am unsure"})[0].notes["path"] == ["b"]
-    assert judged(world, {"a": "impossible", "b": "Impossible."})[0].stop_reason == "gave_up"
+def test_a_path_with_no_verdict_stays_open_and_the_reply_is_noted(world):
+    undecided, _ = judged(world, {"a": "impossible", "b": "I am unsure"})
+    decided, _ = judged(world, {"a": "impossible", "b": "Impossible."})
+
+    assert (undecided.notes["path"], undecided.notes["no verdict"]) == (["b"], "I am unsure")
+    assert decided.stop_reason == "gave_up"
+    assert "no verdict" not in decided.notes
 
 
 @pytest.mark.parametrize(

@@ -171,6 +171,8 @@ async def _judge(episode: Episode, prompt: str) -> float:
     """The reply is free text, so that the model can work before its verdict. With none, the path is open."""
     reply = await episode.ask([Message.data(prompt, origin="model")], role="fast", label="value")
     verdicts = [found["word"] for found in _VERDICT.finditer(reply.text.casefold()) if not found["negated"]]
+    if not verdicts:
+        episode.note("no verdict", reply.text)
     return WORTH[verdicts[-1] if verdicts else "maybe"]
 
 
